@@ -1,0 +1,35 @@
+#!/usr/bin/env node
+// Runs a bundle through V8's code cache, which Node 20 cannot do by itself. It halves the start-up time.
+const fs = require("node:fs")
+const { join } = require("node:path")
+const { pathToFileURL } = require("node:url")
+const { Script } = require("node:vm")
+
+const dist = join(__dirname, "..", "dist")
+const { quick, full, quickVerbs } = JSON.parse(fs.readFileSync(join(dist, "bundles.json"), "utf8"))
+const verb = /^[a-z][a-z-]*$/.test(process.argv[2] ?? "") ? process.argv[2] : "top"
+const bundle = verb === "top" || quickVerbs.includes(verb) ? quick : full
+const filename = join(dist, "cli", bundle)
+
+// Each verb runs other functions, so each has its own cache.
+const caches = join(process.env.XDG_CACHE_HOME || join(require("node:os").homedir(), ".cache"), "acpmux")
+const cache = join(caches, `${verb}.${bundle}.${process.version}.${process.arch}`)
+
+const cachedData = fs.existsSync(cache) ? fs.readFileSync(cache) : undefined
+const script = new Script(fs.readFileSync(filename, "utf8"), { filename, cachedData })
+
+if (cachedData === undefined || script.cachedDataRejected) {
+  process.once("exit", (code) => {
+    if (code !== 0) return
+    try {
+      fs.mkdirSync(caches, { recursive: true, mode: 0o700 })
+      for (const old of fs.readdirSync(caches)) if (old.startsWith(`${verb}.`)) fs.rmSync(join(caches, old))
+      // V8 does not notice a torn cache, so it appears only when whole and on disk.
+      fs.writeFileSync(`${cache}.${process.pid}`, script.createCachedData(), { mode: 0o600, flush: true })
+      fs.renameSync(`${cache}.${process.pid}`, cache)
+    } catch {
+      // Without a cache the next start is only slower.
+    }
+  })
+}
+script.runInThisContext()(require, pathToFileURL(filename).href)

@@ -1,0 +1,69 @@
+// Builds dist/: the two CLI bundles and the client library. `--types` adds its declarations.
+import { execFileSync } from "node:child_process"
+import { createHash } from "node:crypto"
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs"
+import { basename } from "node:path"
+
+const node = (...args) => execFileSync(process.execPath, args, { stdio: ["ignore", 2, 2] })
+
+// A global install from git runs `prepare` without the development dependencies.
+if (!existsSync("node_modules/esbuild")) {
+  node(process.env.npm_execpath, "ci", "--global=false", "--prefix=.", "--include=dev", "--ignore-scripts")
+}
+const { build } = await import("esbuild")
+
+/** Verbs that are over in milliseconds. Their bundle leaves out all the others, so it loads faster. */
+const quickVerbs =
+  "run send attach ls show log set cancel close rm allow deny queue trust claim continue host scripted-agent".split(" ")
+
+const common = { bundle: true, platform: "node", target: "node20", logLevel: "warning" }
+
+const onlyVerbs = (verbs) => ({
+  name: "only-verbs",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^\.\/[\w-]+\.ts$/ }, ({ kind, importer, path }) =>
+      kind === "dynamic-import" && basename(importer) === "verbs.ts" && !verbs.includes(basename(path, ".ts"))
+        ? { external: true }
+        : undefined,
+    ),
+})
+
+async function bundleCli(name, plugins) {
+  const { outputFiles } = await build({
+    ...common,
+    entryPoints: ["src/cli/main.ts"],
+    format: "cjs",
+    minify: true,
+    write: false,
+    plugins,
+    external: ["koffi", "bufferutil", "utf-8-validate"],
+    // A script run from V8's code cache has no module loader.
+    supported: { "dynamic-import": false },
+    define: { "import.meta.url": "__fileUrl" },
+    banner: { js: "(function(require,__fileUrl){" },
+    footer: { js: "})" },
+  })
+  // The hash names the code cache: V8 would run a stale one for changed source of equal length.
+  const file = `${name}-${createHash("sha256").update(outputFiles[0].contents).digest("hex").slice(0, 12)}.js`
+  writeFileSync(`dist/cli/${file}`, outputFiles[0].contents)
+  return file
+}
+
+mkdirSync("dist/cli", { recursive: true })
+const [quick, full] = await Promise.all([
+  bundleCli("quick", [onlyVerbs(quickVerbs)]),
+  bundleCli("full", []),
+  build({
+    ...common,
+    entryPoints: ["src/client.ts"],
+    format: "esm",
+    outfile: "dist/client.js",
+    external: ["effect", "@effect/*", "bufferutil", "utf-8-validate"],
+    // The bundled `ws` is CommonJS.
+    banner: { js: 'import{createRequire}from"node:module";const require=createRequire(import.meta.url);' },
+  }),
+])
+writeFileSync("dist/bundles.json", JSON.stringify({ quick, full, quickVerbs }))
+for (const file of readdirSync("dist/cli")) if (file !== quick && file !== full) rmSync(`dist/cli/${file}`)
+
+if (process.argv.includes("--types")) node("node_modules/typescript/bin/tsc", "--project", "tsconfig.client.json")

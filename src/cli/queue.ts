@@ -1,0 +1,3 @@
+import type { Define } from "./verbs.ts"
+
+export const define: Define = (command) => command

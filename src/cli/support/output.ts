@@ -1,0 +1,72 @@
+// All printing goes through here: results to stdout, progress to stderr, and no one else's text unsanitised.
+import { styleText } from "node:util"
+import * as Effect from "effect/Effect"
+
+// oxlint-disable-next-line no-control-regex -- finding control characters is the point
+const unsafe = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g
+
+/** Makes control characters visible, so that text cannot move the cursor, recolour, reorder or hide anything. */
+export const sanitize = (text: string): string =>
+  text.replace(unsafe, (character, index: number) => {
+    const code = character.charCodeAt(0)
+    if (character === "\r" && text[index + 1] === "\n") return ""
+    return code < 0x20 ? String.fromCharCode(0x2400 + code) : "\ufffd"
+  })
+
+/** For one cell or one line, which must not start another. */
+export const oneLine = (text: string): string => sanitize(text).replace(/[\n\t]+/g, " ")
+
+export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan"
+
+const painter =
+  (stream: () => NodeJS.WriteStream) =>
+  (style: Style, text: string): string =>
+    stream().isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb"
+      ? styleText(style, text, { validateStream: false })
+      : text
+
+/** Colours text for stdout. It does not sanitise. */
+export const paint = painter(() => process.stdout)
+export const paintError = painter(() => process.stderr)
+
+/** A line of the result, sanitised. */
+export const print = (text: string): Effect.Effect<void> =>
+  Effect.sync(() => process.stdout.write(`${sanitize(text)}\n`))
+
+/** A line of progress or advice, sanitised. */
+export const tell = (text: string, style?: Style): Effect.Effect<void> =>
+  Effect.sync(() =>
+    process.stderr.write(`${style === undefined ? sanitize(text) : paintError(style, sanitize(text))}\n`),
+  )
+
+/** JSON leaves some control characters raw; they are escaped too. */
+export const jsonText = (value: unknown, indent?: number): string =>
+  JSON.stringify(value, null, indent).replace(
+    unsafe,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  )
+
+export const printJson = (value: unknown): Effect.Effect<void> =>
+  Effect.sync(() => process.stdout.write(`${jsonText(value, process.stdout.isTTY ? 2 : undefined)}\n`))
+
+/** Aligned columns. On a terminal each row is cut to its width. */
+export const printTable = (rows: ReadonlyArray<ReadonlyArray<string>>, hasHeader: boolean): Effect.Effect<void> =>
+  Effect.sync(() => {
+    const cells = rows.map((row) => row.map(oneLine))
+    const widths: Array<number> = []
+    for (const row of cells)
+      for (const [index, cell] of row.entries()) widths[index] = Math.max(widths[index] ?? 0, cell.length)
+    const width = hasHeader && process.stdout.isTTY ? process.stdout.columns || 80 : Infinity
+    const lines = cells.map((row, index) => {
+      const line = row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd()
+      const cut = line.length > width ? `${line.slice(0, width - 1)}…` : line
+      return hasHeader && index === 0 ? paint("dim", cut) : cut
+    })
+    process.stdout.write(`${lines.join("\n")}\n`)
+  })
+
+/** Whether a person can be asked a question. */
+export const isInteractive = (): boolean => process.stdin.isTTY === true && process.stderr.isTTY === true

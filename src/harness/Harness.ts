@@ -1,0 +1,60 @@
+import type { Env } from "../domain/config.ts"
+import type { JsonObject } from "../domain/json.ts"
+import type { StoreReader } from "./StoreReader.ts"
+import type { StoreTravel } from "./StoreTravel.ts"
+
+export type ProcessEnv = Readonly<Record<string, string | undefined>>
+
+/** How much a mode does without asking: no change, changes in the chat's folder, or anything. */
+export const Reach = { asks: 0, edits: 1, everything: 2 } as const
+export type Reach = (typeof Reach)[keyof typeof Reach]
+
+export interface Launch {
+  readonly cwd: string
+  readonly env: ProcessEnv
+  /** Whether the folder's own hooks, MCP servers and settings may load. */
+  readonly loadsProjectConfig: boolean
+  /** The folder's instruction file, when switching off its config would drop that too. */
+  readonly instructions: string | undefined
+  readonly remoteOrigin: boolean
+}
+
+/** All that is particular to one family of agents. */
+export interface Harness {
+  readonly family: string
+  readonly title: string
+  /** The ACP command that gets a profile when it is found on PATH. */
+  readonly argv: readonly [string, ...Array<string>]
+  readonly installCommand: string
+  readonly loginCommand: string
+
+  /** The narrowest mode in which the agent still works. */
+  readonly narrowMode: string
+  readonly modes: Readonly<Record<string, { readonly reach: Reach; readonly unasked: string }>>
+  /** The modes in which a `web` client may drive it, or that it never may. */
+  readonly webModes: ReadonlyArray<string> | "refused"
+  /** Modes that `webAskingModes` cannot declare as asking, for any family. */
+  readonly neverAsking: ReadonlyArray<string>
+  /** It has no sandbox of its own, so a remote-origin chat runs it in ours, and a `web` client drives only those. */
+  readonly confinedWhenRemote?: boolean
+
+  /** Files in a folder through which it can run programs or skip questions. */
+  readonly projectConfig: ReadonlyArray<string>
+  readonly instructionFile?: string
+  /** Its own files: the folder that holds them, how to read a chat there, and how to move one. */
+  readonly store?: {
+    readonly home: (userHome: string, env: ProcessEnv) => string
+    readonly reader: StoreReader
+    readonly travel: StoreTravel
+  }
+  /** Its own record of the folders that the user trusts. */
+  readonly trustRecord?: {
+    readonly path: (userHome: string, env: ProcessEnv) => string
+    readonly parse: (text: string) => ReadonlyMap<string, boolean>
+  }
+
+  /** Its environment, and the `_meta` of its session requests. */
+  readonly switches?: (launch: Launch) => { readonly env?: Env; readonly meta?: JsonObject }
+  /** Escapes what it would expand in prompt text. */
+  readonly escapeText?: (text: string) => string
+}

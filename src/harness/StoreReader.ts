@@ -1,0 +1,1 @@
+export type StoreReader = Record<string, never>

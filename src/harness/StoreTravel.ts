@@ -1,0 +1,1 @@
+export type StoreTravel = Record<string, never>

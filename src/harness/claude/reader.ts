@@ -1,0 +1,3 @@
+import type { StoreReader } from "../StoreReader.ts"
+
+export const reader: StoreReader = {}

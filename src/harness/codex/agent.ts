@@ -1,0 +1,58 @@
+import { join } from "node:path"
+import * as Either from "effect/Either"
+import { parse as parseToml } from "smol-toml"
+import { dig, digText, isObject, type JsonObject, parseJson } from "../../domain/json.ts"
+import { type Harness, type ProcessEnv, Reach } from "../Harness.ts"
+import { reader } from "./reader.ts"
+import { travel } from "./travel.ts"
+
+const codexHome = (userHome: string, env: ProcessEnv): string => env.CODEX_HOME || join(userHome, ".codex")
+
+const asObject = (value: unknown): JsonObject => (isObject(value) ? value : {})
+
+export const codex: Harness = {
+  family: "codex",
+  title: "Codex",
+  argv: ["codex-acp"],
+  installCommand: "npm install -g @agentclientprotocol/codex-acp",
+  loginCommand: "codex login",
+
+  narrowMode: "read-only",
+  modes: {
+    "read-only": { reach: Reach.asks, unasked: "reads files anywhere and runs commands in a read-only sandbox" },
+    "workspace-write": { reach: Reach.edits, unasked: "reads anywhere, and edits and runs commands in its folder" },
+    agent: { reach: Reach.everything, unasked: "does what its own reviewer model passes" },
+    "agent-full-access": { reach: Reach.everything, unasked: "does anything" },
+  },
+  webModes: "refused",
+  neverAsking: ["read-only", "agent", "agent-full-access"],
+
+  projectConfig: [".codex/config.toml", ".codex/rules", ".codex/hooks.json"],
+  instructionFile: "AGENTS.md",
+  store: { home: codexHome, reader, travel },
+  trustRecord: {
+    path: (userHome, env) => join(codexHome(userHome, env), "config.toml"),
+    parse: (text) =>
+      new Map(
+        Object.entries(asObject(dig(parseToml(text), "projects"))).flatMap(([folder, project]) => {
+          const level = digText(project, "trust_level")
+          return level === undefined ? [] : [[folder, level === "trusted"] as const]
+        }),
+      ),
+  },
+
+  switches({ cwd, env, loadsProjectConfig, instructions }) {
+    const own = asObject(Either.getOrUndefined(parseJson(env.CODEX_CONFIG ?? "{}")))
+    const withoutProject = {
+      ...own,
+      projects: { ...asObject(own.projects), [cwd]: { trust_level: "untrusted" } },
+      ...(instructions === undefined ? {} : { developer_instructions: instructions }),
+    }
+    return {
+      env: {
+        INITIAL_AGENT_MODE: "read-only",
+        ...(loadsProjectConfig ? {} : { CODEX_CONFIG: JSON.stringify(withoutProject) }),
+      },
+    }
+  },
+}

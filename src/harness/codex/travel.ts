@@ -1,0 +1,3 @@
+import type { StoreTravel } from "../StoreTravel.ts"
+
+export const travel: StoreTravel = {}

@@ -1,0 +1,135 @@
+import { randomUUID } from "node:crypto"
+import { constants, type Stats } from "node:fs"
+import * as nodeFs from "node:fs/promises"
+import { dirname } from "node:path"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import { digText } from "../domain/json.ts"
+import { LineFramer } from "../domain/lines.ts"
+import { FileError, type FileInfo, FileSystem, ifExists, type OpenFile } from "../services/FileSystem.ts"
+
+/** What the service needs of `node:fs/promises`. Tests give it an in-memory one. */
+export type FsPromises = Pick<
+  typeof nodeFs,
+  "open" | "readFile" | "stat" | "lstat" | "realpath" | "readdir" | "rename" | "link" | "rm" | "mkdir"
+>
+
+type Service = FileSystem["Type"]
+
+const attempt = <A>(path: string, run: () => Promise<A>): Effect.Effect<A, FileError> =>
+  Effect.uninterruptible(
+    Effect.tryPromise({
+      try: run,
+      catch: (error) => {
+        const cause = digText(error, "message") ?? "failed"
+        const message = cause.includes(path) ? cause : `${cause} '${path}'`
+        return new FileError({ code: digText(error, "code") ?? "EIO", path, message })
+      },
+    }),
+  )
+
+function infoOf(stats: Stats): FileInfo {
+  const special = stats.isSymbolicLink() ? "symlink" : "other"
+  const type = stats.isFile() ? "file" : stats.isDirectory() ? "directory" : special
+  return { type, size: stats.size, modifiedAt: stats.mtimeMs }
+}
+
+const { O_RDONLY, O_RDWR, O_CREAT, O_EXCL } = constants
+const flags = { read: O_RDONLY, create: O_RDWR | O_CREAT | O_EXCL, write: O_RDWR | O_CREAT }
+
+const openFile = (path: string, handle: nodeFs.FileHandle): OpenFile => ({
+  read: (position, length) =>
+    attempt(path, async () => {
+      const buffer = Buffer.allocUnsafe(length)
+      let filled = 0
+      while (filled < length) {
+        const { bytesRead } = await handle.read(buffer, filled, length - filled, position + filled)
+        if (bytesRead === 0) break
+        filled += bytesRead
+      }
+      return buffer.subarray(0, filled)
+    }),
+  write: (position, bytes) =>
+    attempt(path, async () => {
+      for (let done = 0; done < bytes.length; ) {
+        done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten
+      }
+    }),
+  truncate: (size) => attempt(path, () => handle.truncate(size)),
+  sync: attempt(path, () => handle.sync()),
+})
+
+export function make(fs: FsPromises): Service {
+  const open: Service["open"] = (path, mode) =>
+    Effect.acquireRelease(
+      attempt(path, () => fs.open(path, flags[mode], 0o600)),
+      (handle) => Effect.ignoreLogged(attempt(path, () => handle.close())),
+    ).pipe(Effect.map((handle) => openFile(path, handle)))
+
+  const stat: Service["stat"] = (path) => attempt(path, () => fs.stat(path).then(infoOf))
+  const rename: Service["rename"] = (from, to) => attempt(from, () => fs.rename(from, to))
+  const remove: Service["remove"] = (path) => attempt(path, () => fs.rm(path, { recursive: true, force: true }))
+  const syncDirectory: Service["syncDirectory"] = (path) =>
+    Effect.scoped(Effect.flatMap(open(path, "read"), ({ sync }) => sync))
+
+  const makeDirectory: Service["makeDirectory"] = Effect.fnUntraced(function* (path) {
+    if ((yield* ifExists(stat(path)))?.type === "directory") return
+    yield* makeDirectory(dirname(path))
+    yield* attempt(path, () => fs.mkdir(path, { recursive: true, mode: 0o700 }))
+    // A later call that finds the folder takes it for durable, so one that cannot be synced must not stay.
+    yield* Effect.onError(syncDirectory(dirname(path)), () => Effect.ignoreLogged(remove(path)))
+  })
+
+  const writeAtomic: Service["writeAtomic"] = (path, content) =>
+    Effect.suspend(() => {
+      const part = `${path}.${randomUUID().slice(0, 8)}.part`
+      const bytes = typeof content === "string" ? Buffer.from(content) : content
+      return open(part, "create").pipe(
+        Effect.flatMap((file) => Effect.zipRight(file.write(0, bytes), file.sync)),
+        Effect.scoped,
+        Effect.zipRight(rename(part, path)),
+        Effect.onError(() => Effect.ignoreLogged(remove(part))),
+        Effect.zipRight(syncDirectory(dirname(path))),
+        Effect.uninterruptible,
+      )
+    })
+
+  const readBlocks: Service["readBlocks"] = (path, { start = 0, end = Infinity, blockBytes = 1 << 20 } = {}) =>
+    Stream.unwrapScoped(
+      Effect.map(open(path, "read"), (file) =>
+        Stream.unfoldEffect(start, (position) =>
+          Effect.map(file.read(position, Math.max(0, Math.min(blockBytes, end - position))), (block) =>
+            block.length === 0 ? Option.none() : Option.some([block, position + block.length] as const),
+          ),
+        ),
+      ),
+    )
+
+  return {
+    open,
+    stat,
+    rename,
+    remove,
+    syncDirectory,
+    makeDirectory,
+    writeAtomic,
+    readBlocks,
+    lstat: (path) => attempt(path, () => fs.lstat(path).then(infoOf)),
+    realPath: (path) => attempt(path, () => fs.realpath(path)),
+    list: (path) => attempt(path, () => fs.readdir(path)),
+    link: (from, to) => attempt(to, () => fs.link(from, to)),
+    readText: (path) => attempt(path, async () => new TextDecoder().decode(await fs.readFile(path))),
+    readLines: (path, maxLineBytes, range) =>
+      Stream.suspend(() => {
+        const framer = new LineFramer(maxLineBytes)
+        return Stream.concat(
+          Stream.map(readBlocks(path, range), (block) => framer.push(block)),
+          Stream.sync(() => framer.end()),
+        )
+      }),
+  }
+}
+
+export const layer: Layer.Layer<FileSystem> = Layer.sync(FileSystem, () => make(nodeFs))

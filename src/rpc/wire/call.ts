@@ -1,0 +1,62 @@
+import type * as Rpc from "@effect/rpc/Rpc"
+import type * as RpcGroup from "@effect/rpc/RpcGroup"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import { Code, type ConnectionLost, type InvalidParams, RpcFailure } from "../../domain/errors.ts"
+import { decode } from "../../domain/json.ts"
+import { limits } from "../../domain/limits.ts"
+import type { Channel } from "../../services/Channel.ts"
+import { type Call, makePeer, methodNotFound, type Peer } from "./peer.ts"
+import { fromWire } from "./refusals.ts"
+
+/** What any call can fail with, besides the refusals of its method. */
+export type CallError = ConnectionLost | RpcFailure | InvalidParams
+
+type Method<Rpcs extends Rpc.Any, Tag> = Extract<Rpcs, { readonly _tag: Tag }>
+
+type Params<R> = R extends { readonly payloadSchema: Schema.Schema.Any } ? R["payloadSchema"]["Encoded"] : never
+
+export type Caller<Rpcs extends Rpc.Any> = <Tag extends Rpcs["_tag"]>(
+  method: Tag,
+  params: Params<Method<Rpcs, Tag>>,
+) => Effect.Effect<Rpc.Success<Method<Rpcs, Tag>>, Rpc.Error<Method<Rpcs, Tag>> | CallError>
+
+/** Typed calls to the methods of a group. The daemon checks the params; the answer is checked here. */
+export const caller =
+  <Rpcs extends Rpc.Any>(group: RpcGroup.RpcGroup<Rpcs>, peer: Pick<Peer, "request">): Caller<Rpcs> =>
+  (method, params) => {
+    const { successSchema, errorSchema } = group.requests.get(method) as unknown as Rpc.AnyWithProps
+    const unreadable = (problem: string): RpcFailure =>
+      new RpcFailure({ code: Code.internal, message: `the answer to ${method} cannot be read: ${problem}` })
+    return peer.request(method, params).pipe(
+      Effect.mapError((error) => (error._tag === "RpcFailure" ? fromWire(errorSchema.ast, error) : error)),
+      Effect.flatMap((result) => Either.mapLeft(decode(successSchema as Schema.Schema<unknown>, result), unreadable)),
+    ) as never
+  }
+
+export interface Client<Rpcs extends Rpc.Any> {
+  readonly call: Caller<Rpcs>
+  readonly peer: Peer
+  /** Waits until the daemon has closed the connection. */
+  readonly disconnected: Effect.Effect<void>
+}
+
+/** A client on a channel. Notifications are handled in order, a read at a time, and ahead of later answers. */
+export const makeClient = <Rpcs extends Rpc.Any>(
+  group: RpcGroup.RpcGroup<Rpcs>,
+  channel: Channel,
+  onNotifications: (batch: ReadonlyArray<Call>) => Effect.Effect<void> = () => Effect.void,
+): Effect.Effect<Client<Rpcs>, never, Scope.Scope> =>
+  Effect.gen(function* () {
+    // The daemon wraps what it accepted at the depth limit in a few more levels.
+    const peer = makePeer(channel, 2 * limits.jsonDepth)
+    const reader = peer.run((batch) => {
+      const calls = batch.filter((message) => message._tag === "Call")
+      for (const { id, method } of calls) if (id !== undefined) peer.respond(id, Either.left(methodNotFound(method)))
+      return onNotifications(calls.filter(({ id }) => id === undefined))
+    })
+    const fiber = yield* Effect.forkScoped(Effect.interruptible(reader))
+    return { call: caller(group, peer), peer, disconnected: Effect.asVoid(fiber.await) }
+  })

@@ -1,0 +1,14 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+
+/** The running daemon itself. */
+export class Lifecycle extends Context.Tag("acpmux/Lifecycle")<
+  Lifecycle,
+  {
+    readonly pid: number
+    /** The WebSocket listener's `host:port`, once there is one. */
+    listen: string | null
+    /** Opening it shuts the daemon down. */
+    readonly stopping: Effect.Latch
+  }
+>() {}

@@ -1,0 +1,22 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { Actor } from "../domain/actor.ts"
+import type { AgentFailed, ChatError } from "../domain/errors.ts"
+import type { OutsideChat } from "../domain/outside.ts"
+import type { SessionFile } from "../domain/sessionFile.ts"
+import type { Chat } from "./Chats.ts"
+
+/** Chats begun in an agent's own CLI. Their files are only read. */
+export class OutsideChats extends Context.Tag("acpmux/OutsideChats")<
+  OutsideChats,
+  {
+    /** Newest first, without those that an acpmux chat already holds. */
+    readonly list: (cwd?: string) => Effect.Effect<ReadonlyArray<OutsideChat>>
+    /** The acpmux chat for an id, name or prefix; an outside chat gets one on first use. It starts no agent. */
+    readonly adopt: (key: string, actor: Actor) => Effect.Effect<Chat, ChatError>
+    /** The newest chat in a folder, of acpmux or outside it, that a family other than this one holds. */
+    readonly newestIn: (cwd: string, exceptFamily: string, actor: Actor) => Effect.Effect<Chat, ChatError>
+    /** Refuses while the agent's own CLI has the chat's store open. */
+    readonly requireNoOtherWriter: (file: SessionFile) => Effect.Effect<void, AgentFailed>
+  }
+>() {}
