@@ -1,0 +1,64 @@
+// Git works on the real disk, so the files that it shares with us are reached there too, not through FileSystem.
+import { existsSync, realpathSync } from "node:fs"
+import { dirname, join, resolve } from "node:path"
+import * as Effect from "effect/Effect"
+import { digText } from "../../domain/json.ts"
+import { GitFailed } from "../../services/Git.ts"
+import { Home } from "../../services/Home.ts"
+import { asBytes, type GitCommand, gitIn, programKeys, readable, records, switchOff } from "./command.ts"
+
+export interface Repository extends GitCommand {
+  /** The top of the working tree, where its commands run. */
+  readonly top: string
+  readonly gitDirectory: string
+  /** Differs from `gitDirectory` in a linked worktree. */
+  readonly commonDirectory: string
+  readonly objectFormat: string
+}
+
+export const onDisk = <A>(action: () => Promise<A>): Effect.Effect<A, GitFailed> =>
+  Effect.uninterruptible(
+    Effect.tryPromise({ try: action, catch: (error) => new GitFailed({ message: digText(error, "message") ?? "" }) }),
+  )
+
+const gitFolderAbove = (folder: string): string | undefined =>
+  existsSync(join(folder, ".git")) ? folder : folder === dirname(folder) ? undefined : gitFolderAbove(dirname(folder))
+
+/** The repository whose working tree starts exactly at this canonical folder. */
+export const repositoryAt = Effect.fnUntraced(function* (top: string) {
+  const git = yield* gitIn(top)
+  const [paths, keys] = yield* Effect.all(
+    [
+      git.run(["rev-parse", "--show-object-format", "--git-dir", "--git-common-dir", "--show-toplevel"]),
+      git.ask(["config", "-z", "--name-only", "--get-regexp", programKeys]),
+    ],
+    { concurrency: 2 },
+  )
+  const [objectFormat = "", gitDirectory = "", commonDirectory = "", found] = readable(paths).split("\n")
+  if (found !== top) return yield* new GitFailed({ message: `the git config of ${top} sets its tree to ${found}` })
+  // The environment holds text, so a driver whose name is not UTF-8 could not be switched off.
+  if (asBytes(readable(keys ?? "")) !== (keys ?? "")) {
+    return yield* new GitFailed({
+      message: `the git config of ${top} names a filter or hook in bytes that are not UTF-8`,
+    })
+  }
+  return {
+    ...(yield* gitIn(top, switchOff(records(readable(keys ?? ""))))),
+    top,
+    objectFormat,
+    gitDirectory: resolve(top, gitDirectory),
+    commonDirectory: resolve(top, commonDirectory),
+  } satisfies Repository as Repository
+})
+
+/** The top of the working tree around a folder. A repository of the whole home holds dotfiles, not a chat's work. */
+export const topAround = (folder: string): Effect.Effect<string | undefined, never, Home> =>
+  Effect.map(Home, ({ userHome }) => {
+    const top = existsSync(folder) ? gitFolderAbove(realpathSync(folder)) : undefined
+    const home = existsSync(userHome) ? realpathSync(userHome) : userHome
+    return top === undefined || join(home, "/").startsWith(join(top, "/")) ? undefined : top
+  })
+
+/** Undefined for a folder outside git. */
+export const repositoryAround = (folder: string) =>
+  Effect.flatMap(topAround(folder), (top) => (top === undefined ? Effect.succeed(undefined) : repositoryAt(top)))

@@ -1,0 +1,88 @@
+// A snapshot is two commits on top of HEAD, on no branch: the index, and on that the working tree.
+import { randomUUID } from "node:crypto"
+import { existsSync } from "node:fs"
+import { cp, rm } from "node:fs/promises"
+import { join } from "node:path"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { GitFailed } from "../../services/Git.ts"
+import { type RunOptions, terminated } from "./command.ts"
+import { onDisk, type Repository } from "./repository.ts"
+import { readStatus, type Status } from "./status.ts"
+
+export interface Snapshot extends Status {
+  /** The same state always gives the same commit. */
+  readonly commit: string
+  readonly indexTree: string
+  readonly workTree: string
+}
+
+/** An index of our own, which starts empty. It is the options of the commands that use it. */
+export type ScratchIndex = RunOptions & { readonly env: { readonly GIT_INDEX_FILE: string } }
+
+export const scratchIndex = ({ gitDirectory }: Repository): Effect.Effect<ScratchIndex, never, Scope.Scope> =>
+  Effect.acquireRelease(
+    Effect.sync(() => ({ env: { GIT_INDEX_FILE: join(gitDirectory, `acpmux-index-${randomUUID()}`) } })),
+    ({ env }) => Effect.ignoreLogged(onDisk(() => rm(env.GIT_INDEX_FILE, { force: true }))),
+  )
+
+/** Makes an index hold what the disk has at the `present` paths, and nothing at the `absent` ones. */
+export const updateIndex = (
+  repository: Repository,
+  index: ScratchIndex,
+  { present, absent }: { readonly present: ReadonlyArray<string>; readonly absent: ReadonlyArray<string> },
+): Effect.Effect<void, GitFailed> => {
+  const update = (paths: ReadonlyArray<string>, ...flags: ReadonlyArray<string>) =>
+    paths.length === 0
+      ? Effect.void
+      : repository.run(["update-index", ...flags, "-z", "--stdin"], { ...index, input: terminated(paths) })
+  return Effect.asVoid(
+    Effect.zipRight(update(absent, "--force-remove"), update(present, "--add", "--remove", "--replace")),
+  )
+}
+
+const fixedIdentity = Object.fromEntries(
+  ["AUTHOR", "COMMITTER"].flatMap((role) => [
+    [`GIT_${role}_NAME`, "acpmux"],
+    [`GIT_${role}_EMAIL`, "acpmux@localhost"],
+    [`GIT_${role}_DATE`, "2000-01-01T00:00:00Z"],
+  ]),
+)
+
+const commitTree = (repository: Repository, tree: string, parent: string | null, message: string) =>
+  repository.run(["commit-tree", "--no-gpg-sign", "-m", message, ...(parent === null ? [] : ["-p", parent]), tree], {
+    env: fixedIdentity,
+  })
+
+/** Writes objects and nothing else. A file with a conflict is saved as the working tree has it. */
+export const takeSnapshot = Effect.fnUntraced(function* (repository: Repository) {
+  const index = yield* scratchIndex(repository)
+  const real = join(repository.gitDirectory, "index")
+  // Git rereads a file that changed in the same instant as the index, which it tells by the index's own time.
+  if (existsSync(real))
+    yield* onDisk(() => cp(real, index.env.GIT_INDEX_FILE, { preserveTimestamps: true, dereference: true }))
+  const status = yield* readStatus(repository)
+
+  const save = (changes: Status["changes"]) =>
+    updateIndex(repository, index, {
+      present: changes.filter(({ isOnDisk }) => isOnDisk).map(({ path }) => path),
+      absent: changes.filter(({ isOnDisk }) => !isOnDisk).map(({ path }) => path),
+    }).pipe(Effect.zipRight(repository.run(["write-tree"], index)))
+
+  const indexTree = yield* save(status.changes.filter(({ isConflict }) => isConflict))
+  // Not `git add`, which runs git inside each submodule.
+  const unstaged = status.changes.filter(({ code, isRepository }) => code[1] !== " " && !isRepository)
+  const [workTree, staged] = yield* Effect.all(
+    [
+      unstaged.length === 0 ? Effect.succeed(indexTree) : save(unstaged),
+      commitTree(repository, indexTree, status.head, "acpmux: staged changes"),
+    ],
+    { concurrency: 2 },
+  )
+  const commit = yield* commitTree(repository, workTree, staged, "acpmux: working tree")
+  return { ...status, commit, indexTree, workTree } satisfies Snapshot as Snapshot
+}, Effect.scoped)
+
+/** The object that a name stands for, if there is one. */
+export const resolveName = (repository: Repository, name: string): Effect.Effect<string | undefined, GitFailed> =>
+  repository.ask(["rev-parse", "--quiet", "--verify", "--end-of-options", name])
