@@ -15,7 +15,10 @@ const systemPackages = {
   openbox: "openbox",
   "openssh-client": "ssh",
   "openssh-server": "sshd",
+  socat: "socat",
+  tmux: "tmux",
   xdotool: "xdotool",
+  xterm: "xterm",
   xvfb: "Xvfb",
   zenity: "zenity",
 }
