@@ -1,0 +1,39 @@
+import * as Either from "effect/Either"
+import { isObject, type JsonObject, parseJson } from "../domain/json.ts"
+import type { StoreTarget, StoreTravel } from "./StoreTravel.ts"
+
+export function parseRecord(line: Buffer): JsonObject | undefined {
+  const value = Either.getOrUndefined(parseJson(line.toString()))
+  return isObject(value) ? value : undefined
+}
+
+const lineEnd = Buffer.from("\n")
+
+/** Filters a store, one batch of lines after another. A record that needs no change keeps its bytes. */
+export function storeFilter(travel: StoreTravel, target: StoreTarget): (lines: ReadonlyArray<Buffer>) => Buffer {
+  const filter = travel.filter(target)
+  /** How many bytes shorter the output is than the input so far. */
+  let shortfall = 0
+
+  return (lines) => {
+    const output: Array<Buffer> = []
+    for (const line of lines) {
+      shortfall += line.length + 1
+      const record = parseRecord(line)
+      if (record === undefined) target.dropped("unreadable")
+      const kept = record && filter(record)
+      if (kept === undefined) continue
+      const bytes = kept === record ? line : Buffer.from(JSON.stringify(kept))
+      shortfall -= bytes.length + 1
+      output.push(bytes)
+      if (shortfall > 0 && travel.isPinned?.(kept)) {
+        // Capped, so that a run of unreadable lines cannot turn into one huge line.
+        const padding = Math.min(shortfall, line.length)
+        output.push(Buffer.alloc(padding, " "))
+        shortfall -= padding
+      }
+      output.push(lineEnd)
+    }
+    return Buffer.concat(output)
+  }
+}
