@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { HostRule } from "./hosts.ts"
 import { PolicyInput } from "./policy.ts"
 
 const table = <A, I>(value: Schema.Schema<A, I>) => Schema.optional(Schema.Record({ key: Schema.String, value }))
@@ -48,7 +49,13 @@ export const Config = Schema.Struct({
       allowedOrigins: Schema.optional(Texts),
     }),
   ),
-  sandbox: Schema.optional(Schema.Struct({ allowHosts: Schema.optional(Texts), allowRead: Schema.optional(Texts) })),
+  sandbox: Schema.optional(
+    Schema.Struct({
+      allowHosts: Schema.optional(Schema.Array(HostRule)),
+      allowRead: Schema.optional(Texts),
+      allowCommits: Schema.optional(Schema.Boolean),
+    }),
+  ),
   computerUse: Schema.optional(
     Schema.Struct({ driver: Schema.optional(Schema.Struct({ argv: Argv, env: Schema.optional(Env) })) }),
   ),

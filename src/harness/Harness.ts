@@ -1,5 +1,6 @@
 import type { Env } from "../domain/config.ts"
 import type { JsonObject } from "../domain/json.ts"
+import type { Confinement } from "./Confinement.ts"
 import type { StoreReader } from "./StoreReader.ts"
 import type { StoreTravel } from "./StoreTravel.ts"
 
@@ -37,6 +38,7 @@ export interface Harness {
   readonly neverAsking: ReadonlyArray<string>
   /** It has no sandbox of its own, so a remote-origin chat runs it in ours, and a `web` client drives only those. */
   readonly confinedWhenRemote?: boolean
+  readonly confinement?: Confinement
 
   /** Files in a folder through which it can run programs or skip questions. */
   readonly projectConfig: ReadonlyArray<string>

@@ -1,6 +1,7 @@
 import { join } from "node:path"
 import { dig, isObject } from "../../domain/json.ts"
 import { type Harness, type ProcessEnv, Reach } from "../Harness.ts"
+import { confinement } from "./confinement.ts"
 import { reader } from "./reader.ts"
 import { travel } from "./travel.ts"
 
@@ -24,6 +25,7 @@ export const claude: Harness = {
   webModes: ["default", "plan"],
   neverAsking: ["acceptEdits", "dontAsk", "auto", "bypassPermissions"],
   confinedWhenRemote: true,
+  confinement,
 
   projectConfig: [".claude/settings.json", ".claude/settings.local.json", ".mcp.json"],
   instructionFile: "CLAUDE.md",
