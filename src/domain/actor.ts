@@ -17,21 +17,22 @@ export interface Actor {
   readonly control: Control
   /** The connection comes from inside an agent's process tree. */
   readonly isAgent: boolean
+  /** An agent was typing or clicking on this machine's screen when the request arrived. */
+  readonly agentHasKeyboard?: boolean
   /** Its prompts run only in a trusted folder. */
   readonly trustGate: boolean
   /** The `client` of its records. */
   readonly label: string
 }
 
-/** Refuses an agent. `action` completes "only the person can ...". */
-export const requirePerson = (actor: Actor, action: string): Either.Either<void, PersonRequired> =>
-  actor.isAgent
-    ? Either.left(
-        new PersonRequired({
-          message: `only the person can ${action}, and this request came from inside an agent. Run it in your own terminal.`,
-        }),
-      )
-    : Either.void
+/** Refuses an agent, and what its keys may have typed. `action` completes "only the person can ...". */
+export function requirePerson(actor: Actor, action: string): Either.Either<void, PersonRequired> {
+  if (!actor.isAgent && actor.agentHasKeyboard !== true) return Either.void
+  const cause = actor.isAgent
+    ? "this request came from inside an agent. Run it in your own terminal."
+    : "an agent was using the keyboard and mouse. Try again once it has been still for 2 seconds, or stop it: acpmux host consent revoke"
+  return Either.left(new PersonRequired({ message: `only the person can ${action}, and ${cause}` }))
+}
 
 /** Refuses all but the person at this machine. */
 export const requireLocalPerson = (

@@ -1,7 +1,9 @@
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import type { Actor, Control } from "../domain/actor.ts"
 import type { Connection } from "../services/Caller.ts"
 import type { Channel } from "../services/Channel.ts"
+import { Consent } from "../services/Consent.ts"
 import { LocalApi, SharedApi } from "./Api.ts"
 import { makePeer } from "./wire/peer.ts"
 import { serve } from "./wire/serve.ts"
@@ -24,7 +26,12 @@ export const serveConnection = (channel: Channel, { origin, isAgent }: { origin:
     const { notify, request } = peer
     const connection: Connection = { origin, isAgent, label: origin, channel, scope, notify, request }
     const serving = origin === "local" ? serve(localApi, peer, channel) : serve(sharedApi, peer, channel)
+    const consent = Option.getOrUndefined(yield* Effect.serviceOption(Consent))
     yield* Effect.provideService(serving, WithCaller, ({ headers }) =>
-      Effect.succeed({ ...actorOf(connection, headers.via), connection }),
+      Effect.succeed({
+        ...actorOf(connection, headers.via),
+        agentHasKeyboard: consent?.agentHasKeyboard() === true,
+        connection,
+      }),
     )
   }).pipe(Effect.scoped)

@@ -1,0 +1,57 @@
+// Which calls are running, and when an agent last had the keyboard.
+import type { AuditEntry, ToolUse } from "../../../domain/consent.ts"
+import type { Connection } from "../../../services/Caller.ts"
+
+/** How long after an action its keys and clicks may still be turning into a request. */
+const keyboardQuietMs = 2000
+const longActionMs = 60_000
+
+export class Activity {
+  private readonly hosts = new Map<Connection, Map<number, ToolUse>>()
+  /** When the last action ended. */
+  lastActedAt = -Infinity
+
+  /** `calls` is the end of the log. An action there may have run until the daemon before this one died. */
+  recall(calls: ReadonlyArray<AuditEntry>, controlSince: number, now: number): void {
+    const last = calls.findLast(({ event, surface }) => event !== "refusal" && surface === "control")
+    if (last === undefined) return
+    const mayHaveRunOn = last.event === "call" && last.at >= controlSince
+    this.lastActedAt = Math.min(now, last.at + (mayHaveRunOn ? longActionMs : 0))
+  }
+
+  get connections(): ReadonlyArray<Connection> {
+    return [...this.hosts.keys()]
+  }
+
+  get inUse(): ReadonlyArray<ToolUse> {
+    return [...this.hosts.values()].flatMap((calls) => [...calls.values()])
+  }
+
+  hasKeyboard(now: number): boolean {
+    return Math.abs(now - this.lastActedAt) < keyboardQuietMs || this.inUse.some(({ surface }) => surface === "control")
+  }
+
+  /** False if it is a host already. */
+  addHost(host: Connection): boolean {
+    return !this.hosts.has(host) && this.hosts.set(host, new Map()).has(host)
+  }
+
+  /** Gives the calls that it left running. */
+  removeHost(host: Connection, now: number): ReadonlyArray<ToolUse> {
+    const left = [...(this.hosts.get(host)?.keys() ?? [])].flatMap((id) => this.end(host, id, now) ?? [])
+    this.hosts.delete(host)
+    return left
+  }
+
+  /** False if the connection is no host. */
+  begin(host: Connection, id: number, use: ToolUse): boolean {
+    return this.hosts.get(host)?.set(id, use) !== undefined
+  }
+
+  end(host: Connection, id: number, now: number): ToolUse | undefined {
+    const use = this.hosts.get(host)?.get(id)
+    this.hosts.get(host)?.delete(id)
+    if (use?.surface === "control") this.lastActedAt = now
+    return use
+  }
+}

@@ -1,0 +1,91 @@
+import { dirname } from "node:path"
+import * as Chunk from "effect/Chunk"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import { AuditEntry } from "../../../domain/consent.ts"
+import { type StorageFailed, storageFailed } from "../../../domain/errors.ts"
+import { decodeJson } from "../../../domain/json.ts"
+import { Oversized } from "../../../domain/lines.ts"
+import type { AuditPage } from "../../../services/Consent.ts"
+import { type FileSystem, ifExists } from "../../../services/FileSystem.ts"
+
+/** A log is this file and the one before it. */
+export const auditFileBytes = 512 * 1024
+const maxLineBytes = 4096
+const maxUnwritten = 2000
+
+const Stored = Schema.Struct({ v: Schema.Literal(1), ...AuditEntry.fields })
+
+export interface AuditLog {
+  /** On disk when it returns. An entry whose write failed is not written later. */
+  readonly record: (entry: AuditEntry) => Effect.Effect<void, StorageFailed>
+  /** On disk soon. No tool call waits for the disk. */
+  readonly note: (entry: AuditEntry) => void
+  /** The newest entries, oldest first. */
+  readonly read: (limit: number) => Effect.Effect<AuditPage, StorageFailed>
+}
+
+export const openAuditLog = (fs: FileSystem["Type"], path: string): Effect.Effect<AuditLog, never, Scope.Scope> =>
+  Effect.gen(function* () {
+    const older = `${path}.1`
+    const lock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+    const noted = Effect.unsafeMakeLatch(false)
+    const unwritten: Array<AuditEntry> = []
+
+    const append = Effect.fnUntraced(function* (entries: ReadonlyArray<AuditEntry>) {
+      const text = entries.map((entry) => `${JSON.stringify({ v: 1, ...entry })}\n`).join("")
+      yield* fs.makeDirectory(dirname(path))
+      const found = yield* ifExists(fs.lstat(path))
+      const rolls = found !== undefined && (found.type !== "file" || found.size >= auditFileBytes)
+      if (rolls) yield* fs.rename(path, older)
+      const size = rolls ? 0 : (found?.size ?? 0)
+      const file = yield* fs.open(path, "write")
+      const isTorn = size > 0 && (yield* file.read(size - 1, 1)).toString() !== "\n"
+      yield* file.write(size, Buffer.from(isTorn ? `\n${text}` : text))
+      yield* file.sync
+      yield* fs.syncDirectory(dirname(path))
+    }, Effect.scoped)
+
+    const flush = (...more: ReadonlyArray<AuditEntry>): Effect.Effect<void, StorageFailed> =>
+      Effect.suspend(() => {
+        const count = unwritten.length
+        if (count + more.length === 0) return Effect.void
+        return Effect.map(append([...unwritten, ...more]), () => void unwritten.splice(0, count))
+      }).pipe(Effect.mapError(storageFailed), Effect.uninterruptible, lock)
+
+    yield* Effect.addFinalizer(() => Effect.ignoreLogged(flush()))
+    yield* noted.await.pipe(
+      Effect.zipRight(noted.close),
+      Effect.zipRight(Effect.catchAll(flush(), ({ message }) => Effect.logWarning(`consent log: ${message}`))),
+      // The first entry is written at once; a burst shares one write.
+      Effect.zipRight(Effect.sleep("100 millis")),
+      Effect.forever,
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
+
+    const linesOf = (file: string) =>
+      Effect.map(ifExists(Stream.runCollect(fs.readLines(file, maxLineBytes))), (blocks) =>
+        blocks === undefined ? [] : Chunk.toReadonlyArray(blocks).flat(),
+      )
+
+    return {
+      record: flush,
+      note(entry) {
+        if (unwritten.length < maxUnwritten) unwritten.push(entry)
+        noted.unsafeOpen()
+      },
+      read: (limit) =>
+        Effect.gen(function* () {
+          const lines = [...(yield* linesOf(older)), ...(yield* linesOf(path))].slice(-limit)
+          const stored = lines.flatMap((line) => {
+            const decoded = line instanceof Oversized ? Either.left("") : decodeJson(Stored, line.toString())
+            return Either.match(decoded, { onLeft: () => [], onRight: ({ v: _version, ...entry }) => [entry] })
+          })
+          return { entries: [...stored, ...unwritten].slice(-limit), unreadableLines: lines.length - stored.length }
+        }).pipe(Effect.mapError(storageFailed), lock),
+    }
+  })

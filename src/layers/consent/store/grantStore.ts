@@ -1,0 +1,127 @@
+// The grants in force. Narrowing takes effect first and is written after; widening is the other way round.
+import { isDeepStrictEqual } from "node:util"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type * as Scope from "effect/Scope"
+import { type AuditEntry, type Surface, surfaces } from "../../../domain/consent.ts"
+import { StorageFailed } from "../../../domain/errors.ts"
+import { lapsed, type MachineState, nextExpiry, noGrants, without } from "../../../domain/grants.ts"
+import type { AuditLog } from "./auditLog.ts"
+import type { StateFiles } from "./stateFiles.ts"
+
+type Update = (state: MachineState) => MachineState
+
+export interface GrantStore {
+  readonly current: Effect.Effect<MachineState & { readonly problem: string | null }>
+  /** Requires consent and withdraws grants. `entries` are logged if that changes anything. */
+  readonly narrow: (update: Update, entries: ReadonlyArray<AuditEntry>) => Effect.Effect<void, StorageFailed>
+  /** What cannot be logged does not happen. */
+  readonly widen: (update: Update, entry: AuditEntry) => Effect.Effect<void, StorageFailed>
+}
+
+export const withdraw =
+  (withdrawn: ReadonlyArray<Surface>): Update =>
+  ({ enrolment, grants }) => ({ enrolment: enrolment ?? { team: null }, grants: without(grants, withdrawn) })
+
+const permits = ({ enrolment, grants }: MachineState, surface: Surface): boolean =>
+  enrolment === null || grants[surface] !== null
+
+export const openGrantStore = (
+  files: StateFiles,
+  audit: AuditLog,
+  announce: (withdrawn: ReadonlyArray<Surface>) => void,
+): Effect.Effect<GrantStore, never, Scope.Scope> =>
+  Effect.gen(function* () {
+    const lock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+    const changed = Effect.unsafeMakeLatch(false)
+    /** Undefined during a write of our own. */
+    let seen: { readonly stamp: string } | undefined = { stamp: yield* files.stamp }
+    const loaded = yield* Effect.either(files.load)
+    let state = Either.getOrElse(loaded, (): MachineState => ({ enrolment: { team: null }, grants: noGrants }))
+    let problem = Either.isLeft(loaded) ? loaded.left.message : null
+    /** Narrowings that wait for the lock. A widening that is ahead of them must not undo them, even briefly. */
+    const waiting = new Set<{ readonly update: Update }>()
+
+    function apply(update: Update): void {
+      const before = state
+      state = [...waiting].reduce((next, narrowing) => narrowing.update(next), update(state))
+      announce(surfaces.filter((surface) => permits(before, surface) && !permits(state, surface)))
+      changed.unsafeOpen()
+    }
+
+    const writing = <E>(write: Effect.Effect<void, E>): Effect.Effect<void, E> =>
+      Effect.suspend(() => {
+        seen = undefined
+        return Effect.ensuring(
+          write,
+          Effect.map(files.stamp, (stamp) => (seen = { stamp })),
+        )
+      }).pipe(lock, Effect.uninterruptible)
+
+    /** After a failed write nobody knows what the disk holds, so nothing stays granted, here or there. */
+    const dropAll = Effect.suspend(() => {
+      apply(withdraw(surfaces))
+      return Effect.ignoreLogged(files.dropGrants)
+    })
+
+    const save = (next: MachineState): Effect.Effect<void, StorageFailed> =>
+      Effect.map(files.save(next), () => void (problem = null))
+
+    const narrow: GrantStore["narrow"] = (update, entries) =>
+      Effect.suspend(() => {
+        const narrowing = { update }
+        const before = state
+        waiting.add(narrowing)
+        apply(update)
+        // Anyone may revoke, so one that changes nothing must not fill the log.
+        const logged = isDeepStrictEqual(before, state) ? [] : entries
+        return Effect.sync(() => waiting.delete(narrowing)).pipe(
+          Effect.zipRight(files.prepare),
+          Effect.andThen(() => save(state)),
+          Effect.tapError(({ reason }) => (reason === "storage.newer_format" ? Effect.void : dropAll)),
+          Effect.mapError(
+            ({ reason, message }) =>
+              new StorageFailed({ reason, message: `nothing is granted now, but that could not be saved: ${message}` }),
+          ),
+          Effect.ensuring(Effect.forEach(logged, (entry) => Effect.ignoreLogged(audit.record(entry)))),
+          writing,
+        )
+      }).pipe(Effect.uninterruptible)
+
+    const widen: GrantStore["widen"] = (update, entry) =>
+      Effect.gen(function* () {
+        yield* files.prepare
+        yield* audit.record(entry)
+        yield* Effect.tapError(save(update(state)), () => dropAll)
+        apply(update)
+      }).pipe(writing)
+
+    const current: GrantStore["current"] = Effect.gen(function* () {
+      const before = seen
+      if (before !== undefined && (yield* files.stamp) !== before.stamp && seen === before && problem === null) {
+        problem = "consent.json was changed by another program, so nothing is granted"
+        apply(withdraw(surfaces))
+      }
+      return { ...state, problem }
+    })
+
+    const expire = Effect.gen(function* () {
+      yield* changed.close
+      const now = yield* Clock.currentTimeMillis
+      const { grants } = state
+      const due = lapsed(grants, now)
+      const entries = due.map((surface) => ({
+        at: grants[surface]?.expiresAt ?? now,
+        event: "expiry" as const,
+        surface,
+      }))
+      if (due.length > 0) return yield* Effect.ignoreLogged(narrow(withdraw(due), entries))
+      const left = nextExpiry(grants) - now
+      // Timers stand still while the machine sleeps, so the wall clock is read again now and then.
+      yield* left === Infinity ? changed.await : Effect.timeoutOption(changed.await, Math.min(left, 60_000))
+    })
+    yield* Effect.forkScoped(Effect.interruptible(Effect.forever(expire)))
+
+    return { current, narrow, widen }
+  })
