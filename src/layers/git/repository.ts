@@ -1,5 +1,5 @@
 // Git works on the real disk, so the files that it shares with us are reached there too, not through FileSystem.
-import { existsSync, realpathSync } from "node:fs"
+import { existsSync, lstatSync, realpathSync } from "node:fs"
 import { dirname, join, resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import { digText } from "../../domain/json.ts"
@@ -62,3 +62,27 @@ export const topAround = (folder: string): Effect.Effect<string | undefined, nev
 /** Undefined for a folder outside git. */
 export const repositoryAround = (folder: string) =>
   Effect.flatMap(topAround(folder), (top) => (top === undefined ? Effect.succeed(undefined) : repositoryAt(top)))
+
+export const pathIn = ({ top }: Repository, gitPath: string): Buffer =>
+  Buffer.from(`${asBytes(top)}/${gitPath}`, "latin1")
+
+type Entry = { readonly path: string; readonly type: "file" | "directory" | "symlink" }
+
+/** Finds what the working tree has at a path, or else the file or link that stands where one of its folders would. */
+export function entryFinder(repository: Repository): (gitPath: string) => Entry | undefined {
+  const seen = new Map<string, Entry | undefined>()
+  function find(path: string): Entry | undefined {
+    if (seen.has(path)) return seen.get(path)
+    const above = path.includes("/") ? find(dirname(path)) : ({ path: "", type: "directory" } as const)
+    if (above?.type !== "directory") return above
+    const info = lstatSync(pathIn(repository, path), { throwIfNoEntry: false })
+    const type = info?.isDirectory() ? "directory" : info?.isFile() ? "file" : "symlink"
+    seen.set(path, info && { path, type })
+    return seen.get(path)
+  }
+  return find
+}
+
+/** Whether a file or a link stands at exactly this path. */
+export const isFileAt = (find: ReturnType<typeof entryFinder>, gitPath: string): boolean =>
+  find(gitPath)?.path === gitPath && find(gitPath)?.type !== "directory"

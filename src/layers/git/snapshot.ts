@@ -1,10 +1,9 @@
 // A snapshot is two commits on top of HEAD, on no branch: the index, and on that the working tree.
-import { randomUUID } from "node:crypto"
 import { existsSync } from "node:fs"
-import { cp, rm } from "node:fs/promises"
+import { cp, mkdtemp, rm } from "node:fs/promises"
+import { tmpdir } from "node:os"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
 import type { GitFailed } from "../../services/Git.ts"
 import { type RunOptions, terminated } from "./command.ts"
 import { onDisk, type Repository } from "./repository.ts"
@@ -17,14 +16,20 @@ export interface Snapshot extends Status {
   readonly workTree: string
 }
 
-/** An index of our own, which starts empty. It is the options of the commands that use it. */
-export type ScratchIndex = RunOptions & { readonly env: { readonly GIT_INDEX_FILE: string } }
+/** The options that make a command use an index of our own. */
+export type ScratchIndex = RunOptions
 
-export const scratchIndex = ({ gitDirectory }: Repository): Effect.Effect<ScratchIndex, never, Scope.Scope> =>
-  Effect.acquireRelease(
-    Effect.sync(() => ({ env: { GIT_INDEX_FILE: join(gitDirectory, `acpmux-index-${randomUUID()}`) } })),
-    ({ env }) => Effect.ignoreLogged(onDisk(() => rm(env.GIT_INDEX_FILE, { force: true }))),
+/** A copy of the real index, which spares git from reading each file again. */
+export const scratchIndex = Effect.fnUntraced(function* ({ gitDirectory }: Repository) {
+  const folder = yield* Effect.acquireRelease(
+    onDisk(() => mkdtemp(join(tmpdir(), "acpmux-index-"))),
+    (made) => Effect.ignoreLogged(onDisk(() => rm(made, { recursive: true, force: true }))),
   )
+  const [real, copy] = [join(gitDirectory, "index"), join(folder, "index")]
+  // Git rereads a file that changed in the same instant as the index, which it tells by the index's own time.
+  if (existsSync(real)) yield* onDisk(() => cp(real, copy, { preserveTimestamps: true, dereference: true }))
+  return { env: { GIT_INDEX_FILE: copy } } satisfies ScratchIndex as ScratchIndex
+})
 
 /** Makes an index hold what the disk has at the `present` paths, and nothing at the `absent` ones. */
 export const updateIndex = (
@@ -49,7 +54,7 @@ const fixedIdentity = Object.fromEntries(
   ]),
 )
 
-const commitTree = (repository: Repository, tree: string, parent: string | null, message: string) =>
+export const commitTree = (repository: Repository, tree: string, parent: string | null, message: string) =>
   repository.run(["commit-tree", "--no-gpg-sign", "-m", message, ...(parent === null ? [] : ["-p", parent]), tree], {
     env: fixedIdentity,
   })
@@ -57,10 +62,6 @@ const commitTree = (repository: Repository, tree: string, parent: string | null,
 /** Writes objects and nothing else. A file with a conflict is saved as the working tree has it. */
 export const takeSnapshot = Effect.fnUntraced(function* (repository: Repository) {
   const index = yield* scratchIndex(repository)
-  const real = join(repository.gitDirectory, "index")
-  // Git rereads a file that changed in the same instant as the index, which it tells by the index's own time.
-  if (existsSync(real))
-    yield* onDisk(() => cp(real, index.env.GIT_INDEX_FILE, { preserveTimestamps: true, dereference: true }))
   const status = yield* readStatus(repository)
 
   const save = (changes: Status["changes"]) =>

@@ -70,3 +70,9 @@ export const readStatus = (
     )
 
 export const shortLine = ({ code, path }: Change): string => `${code} ${readable(path)}`
+
+/** Whether a snapshot holds the change. Of a submodule it holds only the commit that is staged. */
+export const isCarried = ({ code, isRepository }: Change): boolean => !isRepository || /^[^ ?]/.test(code)
+
+export const plannedPaths = ({ changes }: Status): Array<string> =>
+  changes.filter(({ code }) => code === " A").map(({ path }) => path)
