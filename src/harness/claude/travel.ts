@@ -1,7 +1,7 @@
 import { basename, dirname, join } from "node:path"
 import { dig, digText, isObject, type JsonObject } from "../../domain/json.ts"
 import type { RecordFilter, StoreTarget, StoreTravel } from "../StoreTravel.ts"
-import { projectFolder } from "./layout.ts"
+import { projectFolder } from "./projectFolder.ts"
 
 const conversation = new Set([
   "user",
