@@ -2,7 +2,7 @@ import { join } from "node:path"
 import * as Either from "effect/Either"
 import { dig, digText, isObject, parseJson } from "../../domain/json.ts"
 import type { Confinement } from "../Confinement.ts"
-import { projectFolder } from "./layout.ts"
+import { projectFolder } from "./projectFolder.ts"
 
 const parsed = (text: string | undefined): unknown => Either.getOrUndefined(parseJson(text ?? "{}"))
 
