@@ -25,7 +25,7 @@ function setUp(initFlags = "") {
       yield* writeLineage(repository, sessionId, work)
       const arrival = yield* prepareArrival(tamper({ top: to.top, sessionId, work, pack, packFile, isTrusted: false }))
       yield* Effect.onError(arrival.apply, () => Effect.orDie(undoCheckout(arrival.checkout)))
-      yield* arrival.remember
+      yield* writeLineage(yield* repositoryAt(to.top), sessionId, work)
       return { ...arrival, work, pack }
     })
   const here = folder(join(home, "my project")).init(initFlags)

@@ -6,7 +6,7 @@ import { type Checkout, isSteering, listed, type Pack, type Work, workRefusal } 
 import { applyCheckout, removeRepository, treeWith } from "./checkout.ts"
 import { gitIn, readable, records, terminated } from "./command.ts"
 import { type Destination, inspectDestination } from "./destination.ts"
-import { type Difference, differences, diverged, isAncestor, shallowFile, writeLineage } from "./objects.ts"
+import { type Difference, differences, diverged, isAncestor, shallowFile } from "./objects.ts"
 import { entryFinder, isFileAt, onDisk, pathIn, type Repository, repositoryAt } from "./repository.ts"
 import { takeSnapshot, updateIndex } from "./snapshot.ts"
 import { plannedPaths, readStatus } from "./status.ts"
@@ -140,10 +140,7 @@ export const prepareArrival = Effect.fn("Work.prepare")(function* (delivery: Del
     return {
       checkout,
       apply,
-      /** Once the chat has landed too. */
-      remember: writeLineage(repository, sessionId, work),
       recoveryRef,
-      changedFiles: start.changed.length,
       steering: start.changed.filter(isSteering),
     }
   }).pipe(Effect.onError(() => (isNew ? Effect.ignoreLogged(removeRepository(top)) : Effect.void)))
