@@ -9,3 +9,7 @@ export const OutsideChat = Schema.Struct({
   firstPrompt: Schema.String,
 })
 export type OutsideChat = typeof OutsideChat.Type
+
+/** Some messages of a chat, redacted, and how many there are before them. */
+export const TranscriptPage = Schema.Struct({ text: Schema.String, messages: Schema.Int, earlier: Schema.Int })
+export type TranscriptPage = typeof TranscriptPage.Type

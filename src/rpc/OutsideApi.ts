@@ -4,7 +4,7 @@ import * as RpcGroup from "@effect/rpc/RpcGroup"
 import * as Schema from "effect/Schema"
 import { ChatError } from "../domain/errors.ts"
 import { maybe } from "../domain/json.ts"
-import { OutsideChat } from "../domain/outside.ts"
+import { OutsideChat, TranscriptPage } from "../domain/outside.ts"
 import { Summary } from "../domain/summary.ts"
 import { session } from "./fields.ts"
 
@@ -17,6 +17,11 @@ export const OutsideApi = RpcGroup.make(
   Rpc.make("_acpmux/adopt_newest", {
     payload: { cwd: Schema.String, exceptHarness: Schema.NonEmptyString },
     success: Summary,
+    error: ChatError,
+  }),
+  Rpc.make("_acpmux/transcript", {
+    payload: { ...session, skip: maybe(Schema.NonNegativeInt), containing: maybe(Schema.NonEmptyString) },
+    success: TranscriptPage,
     error: ChatError,
   }),
 )

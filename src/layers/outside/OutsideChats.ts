@@ -1,10 +1,152 @@
+// An adopted chat takes its store's id for its own, so the id that `ls --all` printed goes on working.
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
+import type { Actor } from "../../domain/actor.ts"
+import type { Adoption } from "../../domain/brief/digest.ts"
+import { AgentFailed, AmbiguousSession, SessionNotFound } from "../../domain/errors.ts"
+import { mux } from "../../domain/events.ts"
+import { type SessionFile, sessionSchema } from "../../domain/sessionFile.ts"
+import { settingsFor } from "../../harness/newChat.ts"
+import { type ProfileTable, profileNamed } from "../../harness/profiles.ts"
+import { harnessOf } from "../../harness/registry.ts"
+import { type Chat, Chats } from "../../services/Chats.ts"
+import { FileSystem } from "../../services/FileSystem.ts"
+import { Home } from "../../services/Home.ts"
 import { OutsideChats } from "../../services/OutsideChats.ts"
+import { Profile } from "../../services/Profile.ts"
+import { storeOf } from "../agentStores.ts"
+import { makeKeyedLock } from "../keyedLock.ts"
+import { type Found, makeCatalogue } from "./catalogue.ts"
+import { digestStore } from "./storeFiles.ts"
+import { otherWriter } from "./writers.ts"
 
-export const layer = Layer.succeed(OutsideChats, {
-  list: () => Effect.dieMessage("not built yet"),
-  adopt: () => Effect.dieMessage("not built yet"),
-  newestIn: () => Effect.dieMessage("not built yet"),
-  requireNoOtherWriter: () => Effect.void,
+type Service = OutsideChats["Type"]
+
+const fileOf = (chat: Chat): SessionFile => chat.state().file
+const idsOf = (chat: Chat): Array<string> => [chat.id, fileOf(chat).agentSessionId ?? chat.id]
+
+/** A chat can be continued elsewhere while its own agent's ACP adapter is not even installed. */
+function withProfile(table: ProfileTable, name: string, family: string): ProfileTable {
+  const argv = harnessOf(family)?.argv ?? [family]
+  const profile = profileNamed(table, name) ?? { name, family, argv }
+  return { config: table.config, profiles: [profile] }
+}
+
+const make = Effect.gen(function* () {
+  const fs = yield* FileSystem
+  const home = yield* Home
+  const profile = yield* Profile
+  const chats = yield* Chats
+  const search = yield* makeCatalogue
+  const lockId = makeKeyedLock()
+
+  const currentTable = Effect.orElseSucceed(profile.configured, profile.lastGood)
+  const real = (path: string): Effect.Effect<string> => Effect.orElseSucceed(fs.realPath(path), () => path)
+
+  const unheld = Effect.fnUntraced(function* (prefix: string) {
+    const held = new Set((yield* chats.all).flatMap(idsOf))
+    return yield* search(yield* currentTable, (id) => id.startsWith(prefix) && !held.has(id))
+  })
+
+  const isIn = (cwd: string): Effect.Effect<(other: string) => boolean> =>
+    Effect.map(real(cwd), (realCwd) => (other) => other === cwd || other === realCwd)
+
+  const install = Effect.fnUntraced(function* ({ chat: outside, harness, file: storeFile }: Found, actor: Actor) {
+    const { id, family, cwd, firstPrompt, updatedAt } = outside
+    const already = yield* chats.get(id)
+    if (already !== undefined) return already
+    const settings = yield* settingsFor(withProfile(yield* profile.current, harness, family), { cwd, harness }, actor)
+    const digest = yield* digestStore(fs, storeFile)
+    const file: SessionFile = {
+      ...settings,
+      schema: sessionSchema,
+      id,
+      name: `${family}-${id.slice(0, 8)}`,
+      cwd,
+      status: "idle",
+      createdAt: yield* Clock.currentTimeMillis,
+      updatedAt,
+      agentSessionId: id,
+      title: firstPrompt,
+      turnCount: digest.prompts,
+    }
+    // In the log, the history travels with the chat, and outlasts the agent's clean-up of old stores.
+    const adoption: Adoption = { schema: "acpmux.adoption.v1", agentSessionId: id, storeBytes: storeFile.size, digest }
+    return yield* chats.install(yield* chats.stage, file, { exactName: false }).pipe(
+      Effect.tap((chat) => chat.record(mux("adopted", adoption))),
+      Effect.uninterruptible,
+    )
+  }, Effect.scoped)
+
+  const adoptFound = (found: Found, actor: Actor) => lockId(found.chat.id)(install(found, actor))
+
+  const adopt: Service["adopt"] = Effect.fn("OutsideChats.adopt")(function* (key, actor) {
+    const own = yield* Effect.either(chats.find(key))
+    const chat = Either.getOrUndefined(own)
+    const isExact = chat !== undefined && (chat.id === key || fileOf(chat).name === key)
+    if (isExact || actor.control !== "local" || (Either.isLeft(own) && own.left._tag !== "SessionNotFound")) {
+      return yield* own
+    }
+    const outside = yield* unheld(key)
+    const holders = chat ? [chat] : (yield* chats.all).filter((each) => fileOf(each).agentSessionId?.startsWith(key))
+    const names = [...holders.map((each) => fileOf(each).name), ...outside.map((found) => found.chat.id)]
+    if (names.length > 1) {
+      const message = `"${key}" matches ${names.length} chats, such as ${names.slice(0, 5).join(", ")}. Type more of it.`
+      return yield* new AmbiguousSession({ message })
+    }
+    return holders[0] ?? (outside[0] === undefined ? yield* own : yield* adoptFound(outside[0], actor))
+  })
+
+  const newestIn: Service["newestIn"] = Effect.fn("OutsideChats.newestIn")(function* (cwd, exceptFamily, actor) {
+    const isHere = yield* isIn(cwd)
+    const all = yield* chats.all
+    const everyStore = yield* search(yield* currentTable, () => true)
+    const writtenAt = new Map(everyStore.map(({ chat }) => [chat.id, chat.updatedAt]))
+    const held = new Set(all.flatMap(idsOf))
+    const own = all.flatMap((chat) => {
+      const { family, harness, turnCount, movedTo, lastTurn, agentSessionId = "", ...file } = fileOf(chat)
+      if (!isHere(file.cwd) || (family ?? harness) === exceptFamily || !turnCount || movedTo !== undefined) return []
+      // When it was last talked to, here or in the agent's own CLI. A rename or an adoption is no talk.
+      const at = Math.max(chat.state().turn?.startedAt ?? lastTurn?.endedAt ?? 0, writtenAt.get(agentSessionId) ?? 0)
+      return { at, get: Effect.succeed(chat) }
+    })
+    const outside = everyStore
+      .filter(({ chat }) => isHere(chat.cwd) && chat.family !== exceptFamily && !held.has(chat.id))
+      .map((found) => ({ at: found.chat.updatedAt, get: adoptFound(found, actor) }))
+    const [newest] = [...own, ...outside].sort((a, b) => b.at - a.at)
+    if (newest !== undefined) return yield* newest.get
+    return yield* new SessionNotFound({
+      message: `no agent other than ${exceptFamily} has a chat in ${cwd}. List the chats, and name one: acpmux ls --all`,
+    })
+  })
+
+  const requireNoOtherWriter: Service["requireNoOtherWriter"] = Effect.fnUntraced(function* (file) {
+    const { agentSessionId, agentIsBlank, cwd, name, family } = file
+    const store = storeOf(home, profile.lastGood(), file)
+    if (store === undefined || agentSessionId === undefined || agentIsBlank) return
+    const title = harnessOf(family)?.title ?? "its agent"
+    const inUse = (message: string): AgentFailed => new AgentFailed({ reason: "agent.session_in_use", message })
+    const pid = yield* Effect.mapError(otherWriter(fs, store, agentSessionId, cwd), ({ message }) =>
+      inUse(`cannot tell whether ${name} is open in ${title}: ${message}`),
+    )
+    if (pid === undefined) return
+    return yield* inUse(
+      `${name} is open in ${title} (process ${pid}), and a second writer would split its history. ` +
+        `Exit that program and try again, or leave it open and run: acpmux continue ${name} --to AGENT`,
+    )
+  })
+
+  return OutsideChats.of({
+    list: Effect.fnUntraced(function* (cwd) {
+      const isHere = cwd === undefined ? () => true : yield* isIn(cwd)
+      return (yield* unheld("")).map(({ chat }) => chat).filter((chat) => isHere(chat.cwd))
+    }),
+    adopt,
+    newestIn,
+    requireNoOtherWriter,
+  })
 })
+
+export const layer: Layer.Layer<OutsideChats, never, FileSystem | Home | Profile | Chats> = Layer.effect(OutsideChats, make)

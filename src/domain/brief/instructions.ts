@@ -1,0 +1,118 @@
+// Which of the user's words to keep when they do not all fit.
+import type { Said } from "./digest.ts"
+import { gist, ruleWords } from "./excerpt.ts"
+import { mask } from "./secrets.ts"
+
+const nudgeWords = new Set(
+  `a ahead all alright and awesome can carry cont continue cool do done excellent fine for from go going good got great
+  hello here hey hi it just k keep kk left lgtm looks nice now off ok okay on perfect please pls proceed resume right s
+  sounds step sure task thank thanks that the there thx ty we where with work working y ya yeah yep yes you yup next
+  again try retry weiter ja oui si sí sigue continua continúa да 继续 好 好的 続けて はい`.split(/\s+/),
+)
+
+/** Commands that steer the agent's own program and say nothing about the work. */
+const housekeeping =
+  /^\/(?:add-dir|agents|approvals|clear|compact|config|context|cost|doctor|effort|exit|export|fast|help|hooks|ide|login|logout|mcp|memory|model|permissions|plugin|quit|rate-limit-options|rename|resume|rewind|status|theme|upgrade|usage)(?:\s|$)/
+
+/** "continue", "ok, thanks" and the like. A bare number is not one: it picks an option. */
+export function isNudge(text: string): boolean {
+  if (housekeeping.test(text)) return true
+  if (text.length > 80) return false
+  const words = text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []
+  return words.every((word) => nudgeWords.has(word))
+}
+
+/** An instruction's first share of the brief, in characters. It gets more if there is room. */
+export const gistLength = 900
+
+const softWords = /\b(?:use|keep|prefer|should|only|actually|no|not|switch|change of|leave|stop|without|let['’]s|need)\b/i
+const mostKept = 600
+const keptGistChars = 48_000
+const keptWholeChars = 96_000
+const longestKept = 12_000
+const mostWaitingChars = 2_000_000
+const mostWords = 50_000
+
+export interface Candidate {
+  text: string
+  readonly back: number
+  asked?: string | undefined
+  /** Its words, after one entry that stands for its whole wording. */
+  readonly terms: ReadonlyArray<string>
+  readonly weight: number
+}
+
+/** Ranks by how much a text sounds like a rule, and by how unlike the rest of the chat it is, in any language. */
+export class Ranking {
+  private readonly uses = new Map<string, number>()
+
+  candidate({ text, back, asked }: Said, isDecision: boolean): Candidate {
+    const core = gist(text, gistLength)
+    const words = core.toLowerCase().match(/(?<![\p{L}\p{N}])\p{L}+(?![\p{L}\p{N}])/gu) ?? []
+    const terms = [`=${words.join(" ")}`, ...new Set(words)]
+    for (const term of terms) {
+      const uses = this.uses.get(term)
+      if (uses !== undefined || this.uses.size < mostWords) this.uses.set(term, (uses ?? 0) + 1)
+    }
+    const force = isDecision || core.search(ruleWords) !== -1 ? 4 : softWords.test(core) ? 2 : 1
+    return { text, back, asked, terms, weight: force / Math.max(core.length, 200) ** 0.25 }
+  }
+
+  score({ terms, weight }: Candidate): number {
+    const [wording = 1, ...words] = terms.map((term) => this.uses.get(term) ?? 1)
+    const rarest = Uint32Array.from(words).sort().subarray(0, 3)
+    const rarity = rarest.reduce((sum, uses) => sum + 1 / Math.sqrt(uses), 0) / 3
+    return (weight * (rarity + 0.2)) / Math.sqrt(wording)
+  }
+}
+
+/** A bounded set of candidates. Of two with the same words, the one that came in first stays. */
+export class Shortlist {
+  dropped = 0
+  private readonly ranking: Ranking
+  private candidates = new Map<string, Candidate>()
+  private waitingChars = 0
+
+  constructor(ranking: Ranking) {
+    this.ranking = ranking
+  }
+
+  copy(): Shortlist {
+    return Object.assign(new Shortlist(this.ranking), this, { candidates: new Map(this.candidates) })
+  }
+
+  /** The new entry, unless these words are there already. */
+  add(said: Said, isDecision = false): Candidate | undefined {
+    // The same short answer may be given to many questions.
+    const key = said.text.length < 12 ? `${said.back} ${said.text}` : said.text
+    if (this.candidates.has(key)) return undefined
+    const candidate = this.ranking.candidate(said, isDecision)
+    this.candidates.set(key, candidate)
+    this.waitingChars += said.text.length
+    if (this.candidates.size > 3 * mostKept || this.waitingChars > mostWaitingChars) this.best()
+    return candidate
+  }
+
+  /** Drops all but the best, and gives those in order. */
+  best(): Array<Said> {
+    const ranked = [...this.candidates]
+      .map(([key, candidate]) => ({ key, candidate, score: this.ranking.score(candidate) }))
+      .sort((a, b) => b.score - a.score)
+    this.candidates = new Map()
+    this.waitingChars = 0
+    let gistChars = 0
+    let wholeChars = 0
+    for (const { key, candidate } of ranked) {
+      gistChars += Math.min(candidate.text.length, gistLength)
+      if (gistChars > keptGistChars || this.candidates.size === mostKept) break
+      const length = wholeChars < keptWholeChars ? longestKept : gistLength
+      const isLong = candidate.text.length > length
+      // A copy, because a piece of a string keeps the whole string in memory.
+      if (isLong) candidate.text = structuredClone(gist(mask(candidate.text), length))
+      wholeChars += candidate.text.length
+      this.candidates.set(isLong ? candidate.text : key, candidate)
+    }
+    this.dropped += ranked.length - this.candidates.size
+    return [...this.candidates.values()].map(({ text, back, asked }) => ({ text, back, asked }))
+  }
+}

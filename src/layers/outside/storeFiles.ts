@@ -1,0 +1,82 @@
+// Reads a chat from an agent's own store, and never writes there.
+import { createHash } from "node:crypto"
+import { join } from "node:path"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { Digester } from "../../domain/brief/Digester.ts"
+import type { Digest } from "../../domain/brief/digest.ts"
+import type { Window } from "../../domain/brief/recentMessages.ts"
+import { StorageFailed, storageFailed } from "../../domain/errors.ts"
+import { Oversized } from "../../domain/lines.ts"
+import { type FileSystem, ifExists } from "../../services/FileSystem.ts"
+import { type AgentStore, findStores } from "../agentStores.ts"
+import { linesBackwards } from "../linesBackwards.ts"
+
+type Fs = FileSystem["Type"]
+
+export interface StoreFile {
+  readonly store: AgentStore
+  readonly path: string
+  readonly size: number
+  readonly modifiedAt: number
+}
+
+/** Of several copies, the one written last. */
+export const findStoreFile = Effect.fnUntraced(function* (fs: Fs, store: AgentStore, agentSessionId: string) {
+  let newest: StoreFile | undefined
+  for (const name of yield* findStores(fs, store, agentSessionId)) {
+    const path = join(store.home, name)
+    const info = yield* ifExists(fs.stat(path))
+    if (info?.type === "file" && info.modifiedAt > (newest?.modifiedAt ?? -Infinity)) newest = { ...info, store, path }
+  }
+  return newest
+}, Effect.mapError(storageFailed))
+
+const tooLong = (path: string, { limit }: Oversized): StorageFailed =>
+  new StorageFailed({ reason: "storage.damaged", message: `${path} has a line over the limit of ${limit / 2 ** 20} MiB` })
+
+/** Gives each line to `take`, last first, for as long as it answers true. */
+const eachLine = (
+  fs: Fs,
+  { path, size }: StoreFile,
+  blockBytes: number,
+  take: (line: Buffer) => boolean,
+): Effect.Effect<void, StorageFailed> =>
+  Stream.runForEachWhile(Stream.mapError(linesBackwards(fs, path, { end: size, blockBytes }), storageFailed), (lines) => {
+    for (const line of lines) {
+      if (line instanceof Oversized) return Effect.fail(tooLong(path, line))
+      if (!take(line)) return Effect.succeed(false)
+    }
+    return Effect.succeed(true)
+  })
+
+/** A fork goes on in the store that it was forked from, as far as that still exists. */
+export const digestStore = Effect.fnUntraced(function* (fs: Fs, file: StoreFile, window?: Window) {
+  const digester = new Digester(window)
+  const seen = new Set<string>()
+  for (let part: StoreFile | undefined = file; part !== undefined && !seen.has(part.path); ) {
+    seen.add(part.path)
+    const reader = file.store.reader.backwards(digester)
+    yield* eachLine(fs, part, 2 ** 20, (line) => {
+      reader.line(line)
+      return true
+    })
+    const base = reader.end()
+    const parent: StoreFile | undefined = base && (yield* findStoreFile(fs, file.store, base.agentSessionId))
+    part = base && parent && { ...parent, size: Math.min(parent.size, base.bytes) }
+  }
+  return digester.finish() satisfies Digest
+})
+
+/** Names the newest line of the conversation. An agent also appends bookkeeping, which must not count as growth. */
+export const newestLineOf = Effect.fnUntraced(function* (fs: Fs, file: StoreFile) {
+  const digester = new Digester()
+  const reader = file.store.reader.backwards(digester)
+  let name = ""
+  yield* eachLine(fs, file, 2 ** 16, (line) => {
+    reader.line(line)
+    if (digester.hasBegun) name = createHash("sha256").update(line).digest("hex").slice(0, 16)
+    return name === ""
+  })
+  return name
+})
