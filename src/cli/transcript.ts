@@ -19,13 +19,20 @@ export const define: Define = (command) =>
         Effect.gen(function* () {
           if (!/^\d{1,9}$/.test(skip)) return yield* usageError("--skip takes a number of messages")
           const daemon = yield* daemonClient(OutsideApi)
-          const page = yield* daemon("_acpmux/transcript", { sessionId, skip: Number(skip), containing: grep || undefined })
+          const page = yield* daemon["_acpmux/transcript"]({
+            sessionId,
+            skip: Number(skip),
+            containing: grep || undefined,
+          })
           if (json) return yield* printJson(page)
           if (page.messages === 0) return yield* tell("No messages.")
           yield* print(page.text)
           if (page.earlier === 0) return
           const words = [sessionId, ...(grep ? ["--grep", grep] : []), "--skip", `${Number(skip) + page.messages}`]
-          yield* tell(`\n${plural(page.earlier, "earlier message")}: acpmux transcript ${words.map(shellQuote).join(" ")}`, "dim")
+          yield* tell(
+            `\n${plural(page.earlier, "earlier message")}: acpmux transcript ${words.map(shellQuote).join(" ")}`,
+            "dim",
+          )
         }),
       ),
     )

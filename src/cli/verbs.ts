@@ -36,6 +36,11 @@ export const verbs: Readonly<Record<string, Verb>> = {
   ls: { group: manage, summary: "list chats", load: () => import("./ls.ts") },
   show: { group: manage, summary: "show a chat's state and settings", load: () => import("./show.ts") },
   log: { group: manage, summary: "print a chat's transcript", load: () => import("./log.ts") },
+  transcript: {
+    group: manage,
+    summary: "page or search any chat's messages, without secrets",
+    load: () => import("./transcript.ts"),
+  },
   set: { group: manage, summary: "change a chat's name, policy, mode or model", load: () => import("./set.ts") },
   queue: { group: manage, summary: "list and edit waiting prompts", load: () => import("./queue.ts") },
   close: { group: manage, summary: "stop a chat's agent and keep its history", load: () => import("./close.ts") },

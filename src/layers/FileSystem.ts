@@ -116,6 +116,8 @@ export function make(fs: FsPromises): Service {
     makeDirectory,
     writeAtomic,
     readBlocks,
+    statAll: (paths) =>
+      Effect.promise(() => Promise.all(paths.map((path) => fs.stat(path).then(infoOf, () => undefined)))),
     lstat: (path) => attempt(path, () => fs.lstat(path).then(infoOf)),
     realPath: (path) => attempt(path, () => fs.realpath(path)),
     list: (path) => attempt(path, () => fs.readdir(path)),

@@ -42,6 +42,8 @@ export class FileSystem extends Context.Tag("acpmux/FileSystem")<
     /** `create` fails on an existing name; `write` creates the file if need be and keeps its content. */
     readonly open: (path: string, mode: "read" | "create" | "write") => Effect.Effect<OpenFile, FileError, Scope.Scope>
     readonly stat: (path: string) => Effect.Effect<FileInfo, FileError>
+    /** Many at once, at a fraction of the cost. Undefined for one that fails. */
+    readonly statAll: (paths: ReadonlyArray<string>) => Effect.Effect<ReadonlyArray<FileInfo | undefined>>
     readonly lstat: (path: string) => Effect.Effect<FileInfo, FileError>
     readonly realPath: (path: string) => Effect.Effect<string, FileError>
     readonly list: (path: string) => Effect.Effect<ReadonlyArray<string>, FileError>

@@ -148,7 +148,11 @@ export class Digester {
       .map(({ text, status }) => ({ text: clip(text, 400), status: /^\w{1,20}$/.test(status) ? status : "pending" }))
   }
 
-  task(id: string, { text, status }: { text?: string | undefined; status?: string | undefined }, isCreated: boolean): void {
+  task(
+    id: string,
+    { text, status }: { text?: string | undefined; status?: string | undefined },
+    isCreated: boolean,
+  ): void {
     const { tasks } = this.state
     const newer = tasks.get(id)
     if (newer?.isCreated || (newer === undefined && tasks.size >= 10 * mostSteps)) return
@@ -172,7 +176,9 @@ export class Digester {
 
   failed(error: string): void {
     if (this.state.stop !== undefined) return
-    const isLimit = /usage.limit|rate.limit|limit reached|hit your .{0,20}limit|quota|\b429\b|credit balance/i.test(error)
+    const isLimit = /usage.limit|rate.limit|limit reached|hit your .{0,20}limit|quota|\b429\b|credit balance/i.test(
+      error,
+    )
     this.stopped(`${isLimit ? "hit a usage limit" : "failed"}: ${maskedBeginning(error, 400)}`)
   }
 
@@ -211,7 +217,8 @@ export class Digester {
     if (this.taskSteps().length > 0) this.planned([])
     const { messages, shortlist, commands, files, prompts, original, latest, plan, proposal, summary, stop, model } =
       this.state
-    const pinned = (said: Said | undefined): Said | undefined => said && { ...said, text: clip(said.text, longestRequest) }
+    const pinned = (said: Said | undefined): Said | undefined =>
+      said && { ...said, text: clip(said.text, longestRequest) }
     const best = shortlist.best()
     return {
       ...messages.finish(),

@@ -42,7 +42,10 @@ export function coverageOf(digest: Digest, written: ReadonlyMap<Tag, Written>, c
         : entry(isWhole("plan-steps") && isWhole("written-plan") ? "included" : "summarized", plans.join(" and "))),
     },
     // Never `included`: the target gets their names, and reads them in the folder.
-    { item: "files", ...(files === 0 ? entry("omitted") : entry("summarized", `${plural(files, "changed file")}, by name`)) },
+    {
+      item: "files",
+      ...(files === 0 ? entry("omitted") : entry("summarized", `${plural(files, "changed file")}, by name`)),
+    },
     { item: "model", ...(digest.model === undefined ? entry("unavailable") : entry("omitted", digest.model)) },
   ]
 }

@@ -14,8 +14,7 @@ function boundary(text: string, index: number, step: 1 | -1): number {
 }
 
 const head = (text: string, length: number): string => text.slice(0, boundary(text, Math.max(0, length), -1))
-const tail = (text: string, length: number): string =>
-  text.slice(boundary(text, text.length - Math.max(0, length), 1))
+const tail = (text: string, length: number): string => text.slice(boundary(text, text.length - Math.max(0, length), 1))
 
 export const beginning = (text: string, length: number): string =>
   text.length <= length ? text : head(text, length - gap.length) + gap.trimEnd()

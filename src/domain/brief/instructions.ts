@@ -25,7 +25,8 @@ export function isNudge(text: string): boolean {
 /** An instruction's first share of the brief, in characters. It gets more if there is room. */
 export const gistLength = 900
 
-const softWords = /\b(?:use|keep|prefer|should|only|actually|no|not|switch|change of|leave|stop|without|let['’]s|need)\b/i
+const softWords =
+  /\b(?:use|keep|prefer|should|only|actually|no|not|switch|change of|leave|stop|without|let['’]s|need)\b/i
 const mostKept = 600
 const keptGistChars = 48_000
 const keptWholeChars = 96_000

@@ -67,12 +67,15 @@ function tellCall(digester: Digester, call: Call): void {
 }
 
 function tellResult(digester: Digester, msg: JsonObject): void {
-  const error = digText(msg, "errorText") ?? digText(msg, "error") ?? digText(msg, "error", "message") ?? "no reason given"
+  const error =
+    digText(msg, "errorText") ?? digText(msg, "error") ?? digText(msg, "error", "message") ?? "no reason given"
   const stopReason = digText(msg, "stopReason") ?? "end_turn"
   if (msg.detail === "outcome_unknown") digester.stopped("was cut off by a restart, so its last turn may be half done")
-  else if (msg.status === "failed") digester.failed(msg.detail === "agent.usage_limit" ? `${error} (usage limit)` : error)
+  else if (msg.status === "failed")
+    digester.failed(msg.detail === "agent.usage_limit" ? `${error} (usage limit)` : error)
   else if (msg.status === "cancelled") digester.interrupted()
-  else digester.stopped(stopReason === "end_turn" ? "had finished its turn" : `stopped early: ${stopReason.slice(0, 40)}`)
+  else
+    digester.stopped(stopReason === "end_turn" ? "had finished its turn" : `stopped early: ${stopReason.slice(0, 40)}`)
 }
 
 /** `exceptTurn` is a turn whose prompt is about to be sent, and so is not history yet. */

@@ -45,13 +45,22 @@ const shapes: ReadonlyArray<readonly [kind: string, pattern: RegExp]> = [
   ],
   ["jwt", /(?<=^|[^\w-]|\\[nrt]|%[0-9A-F]{2})eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]*){1,3}/g],
   ["webhook", /(?:hooks\.slack\.com\/services|discord(?:app)?\.com\/api\/webhooks)\/([\w/-]{20,})/g],
-  ["authorization", /authorization\\?["']?\]?[ \t]{0,8}[:=,][ \t]{0,8}\\?["'`]?(?:bearer|basic|token|bot|apikey) +([\w.~+/=:-]{8,})/gi],
+  [
+    "authorization",
+    /authorization\\?["']?\]?[ \t]{0,8}[:=,][ \t]{0,8}\\?["'`]?(?:bearer|basic|token|bot|apikey) +([\w.~+/=:-]{8,})/gi,
+  ],
   ["authorization", /\bbearer +((?=[a-z._-]{0,40}\d)[\w.~+/=-]{12,}|[a-z]{24,}\b)/gi],
   ["cookie", /\b(?:Set-)?Cookie: ?([\w.-]{1,80}=[^\s"'$`{]{8,}(?:; ?[\w.-]{1,80}=[^\s"';]*)*)/gi],
-  ["url-password", /:\/\/[^\s:/"'<>[]{0,128}:(?![$%]\{|\$[A-Z_(]|[<{*[]|\d{1,5}[/?#,])([^\s"'<>]{1,256}?)(?=@[\w.[-][^\s@/"']{0,256}(?:[\s/"']|$))/g],
+  [
+    "url-password",
+    /:\/\/[^\s:/"'<>[]{0,128}:(?![$%]\{|\$[A-Z_(]|[<{*[]|\d{1,5}[/?#,])([^\s"'<>]{1,256}?)(?=@[\w.[-][^\s@/"']{0,256}(?:[\s/"']|$))/g,
+  ],
   ["url-password", /https?:\/\/([\w-]{24,256})(?=(?::|:x-oauth-basic)?@)/g],
   ["password", /\bcurl [^\n]{0,300}?(?<= )(?:-u ?|--user[ =])["']?[^\s:]{1,100}:(?![$<[])([^\s"']{3,})/g],
-  ["password", /\b(?:(?:mysql\w{0,5}|mariadb) [^\n]{0,200}?(?<= )-p|(?:sshpass|docker login)[^\n]{0,200}? -p ?|redis-cli[^\n]{0,200}? -a )["']?(?![$<[])([^\s"']{3,})/g],
+  [
+    "password",
+    /\b(?:(?:mysql\w{0,5}|mariadb) [^\n]{0,200}?(?<= )-p|(?:sshpass|docker login)[^\n]{0,200}? -p ?|redis-cli[^\n]{0,200}? -a )["']?(?![$<[])([^\s"']{3,})/g,
+  ],
 ]
 
 function* byShape(text: string): Iterable<Span> {
@@ -81,7 +90,13 @@ function* privateKeys(text: string): Iterable<Span> {
     let end = index + edge.length
     if (side === "BEGIN" && next?.[1] === "END" && next.index - end < 16_384) end = next.index + next[0].length
     else if (side === "BEGIN") end += runOf(text.slice(end, next?.index).split("\n"))
-    else start -= runOf(text.slice(previous ? previous.index + previous[0].length : 0, start).split("\n").reverse())
+    else
+      start -= runOf(
+        text
+          .slice(previous ? previous.index + previous[0].length : 0, start)
+          .split("\n")
+          .reverse(),
+      )
     if (keyMaterial.test(text.slice(start, end))) yield { start, end, kind: "private-key" }
   }
 }
@@ -96,7 +111,8 @@ const assignment = new RegExp(
   "dgi",
 )
 
-const standIn = /^(?:\$[{(]|\$[A-Za-z_]+$|\$[A-Z_]|[<{[(]|%[s({]|\.{3}|…|\*{3}|x{4}|your[_ -]|~?\.{0,2}\/[\w.-]{1,12}\/|[=>])|\$\{|^https?:/i
+const standIn =
+  /^(?:\$[{(]|\$[A-Za-z_]+$|\$[A-Z_]|[<{[(]|%[s({]|\.{3}|…|\*{3}|x{4}|your[_ -]|~?\.{0,2}\/[\w.-]{1,12}\/|[=>])|\$\{|^https?:/i
 const codeWord =
   /^(?:string|str|text|number|int|bool(?:ean)?|bytes|any|unknown|true|false|null|nil|none|undefined|required|optional|await|new|self|this|varchar|hidden|empty|missing|invalid|incorrect|expired|include|same-origin|omit)$|(?:pass(?:word|wd)?|secret|token|key)s?$/i
 const expression = /^[!&*@]?[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][A-Za-z_$]*\d{0,3})*(?:[(<[].*|!?)$/
@@ -130,9 +146,16 @@ function* byName(text: string): Iterable<Span> {
     } else if (quoted !== undefined) {
       isSecret = password !== undefined || (isLongEnough && (isRandom || (!/\s/.test(value) && !/^token$/i.test(name))))
     } else if (isSetting) {
-      isSecret = isLongEnough && (isRandom || (!/^-|^[\w.]+[([]|^\w+\.env\b/.test(value) && (sign !== " " || /\W/.test(value) || password !== undefined)))
+      isSecret =
+        isLongEnough &&
+        (isRandom ||
+          (!/^-|^[\w.]+[([]|^\w+\.env\b/.test(value) && (sign !== " " || /\W/.test(value) || password !== undefined)))
     } else {
-      const isPlainWord = endsLine && /^[\w-]+$/.test(value) && (sign === "=" || sign.trim() === ":") && !/^[A-Z][a-z]+(?:[A-Z][a-z]+)*$/.test(value)
+      const isPlainWord =
+        endsLine &&
+        /^[\w-]+$/.test(value) &&
+        (sign === "=" || sign.trim() === ":") &&
+        !/^[A-Z][a-z]+(?:[A-Z][a-z]+)*$/.test(value)
       isSecret =
         isLongEnough &&
         (isRandom

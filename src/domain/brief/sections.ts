@@ -62,7 +62,11 @@ const instructions = (ranked: ReadonlyArray<Said>) => {
     const takes = (size: number): boolean => size <= room && (room -= size) >= 0
     const kept = items
       .filter(({ short }) => takes(byteLength(short) + 1))
-      .map(({ back, short, full }) => ({ back, full, line: takes(byteLength(full) - byteLength(short)) ? full : short }))
+      .map(({ back, short, full }) => ({
+        back,
+        full,
+        line: takes(byteLength(full) - byteLength(short)) ? full : short,
+      }))
       .sort((a, b) => b.back - a.back)
     const isWhole = kept.length === items.length && kept.every(({ line, full }) => line === full)
     return { body: kept.map(({ line }) => line).join("\n"), shown: kept.length, isWhole }

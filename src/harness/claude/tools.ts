@@ -21,7 +21,8 @@ export function mayTell(digester: Digester, name: string, path: string | undefin
 }
 
 const textOf = (block: unknown): string => textsOf(dig(block, "content")).join("\n")
-const isRefusal = (text: string): boolean => /^(?:The user doesn't want|<tool_use_error>|Permission (?:to|for) )/.test(text)
+const isRefusal = (text: string): boolean =>
+  /^(?:The user doesn't want|<tool_use_error>|Permission (?:to|for) )/.test(text)
 
 /** The reason that the user gave for refusing a call. */
 export function refusalIn(block: unknown): string | undefined {

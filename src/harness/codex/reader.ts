@@ -137,7 +137,8 @@ function backwards(digester: Digester): BackwardReader {
 }
 
 export const reader: StoreReader = {
-  idOf: (path) => /^sessions\/(?:.*\/)?rollout-[^/]*([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl$/.exec(path)?.[1],
+  idOf: (path) =>
+    /^sessions\/(?:.*\/)?rollout-[^/]*([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl$/.exec(path)?.[1],
   opening(record) {
     const utterance = utteranceIn(record)
     return {

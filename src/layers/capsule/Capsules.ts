@@ -77,7 +77,8 @@ const make = Effect.gen(function* () {
     const wentOn =
       stored.prompts > logged.prompts ||
       (stored.prompts > 0 && endedAt === undefined && chat.state().turn === null) ||
-      (file.modifiedAt > (endedAt ?? Infinity) + 5000 && stored.latest?.text.includes(logged.latest?.text.trim() ?? "") === false)
+      (file.modifiedAt > (endedAt ?? Infinity) + 5000 &&
+        stored.latest?.text.includes(logged.latest?.text.trim() ?? "") === false)
     // The log has only the end of an adopted history.
     const isFuller = adoption !== undefined && query.window !== undefined && stored.prompts === logged.prompts
     // ACP does not pass on a compaction's summary, nor a plan in prose.
@@ -116,7 +117,10 @@ const make = Effect.gen(function* () {
 
   const transcript: Service["transcript"] = Effect.fnUntraced(function* (chat, window) {
     const digest = yield* digestOf(chat, { window })
-    const { body, shown, omitted } = transcriptOf(mapTexts(digest, yield* redactor(textsIn(digest))), limits.capsuleBytes)
+    const { body, shown, omitted } = transcriptOf(
+      mapTexts(digest, yield* redactor(textsIn(digest))),
+      limits.capsuleBytes,
+    )
     return { text: body, messages: shown, earlier: omitted }
   })
 
@@ -130,4 +134,7 @@ const make = Effect.gen(function* () {
   return Capsules.of({ build, transcript, fingerprint })
 })
 
-export const layer: Layer.Layer<Capsules, never, FileSystem | Home | Profile | Chats | Git> = Layer.scoped(Capsules, make)
+export const layer: Layer.Layer<Capsules, never, FileSystem | Home | Profile | Chats | Git> = Layer.scoped(
+  Capsules,
+  make,
+)

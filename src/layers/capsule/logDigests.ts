@@ -34,7 +34,9 @@ export const makeLogDigests = Effect.gen(function* () {
     const path = join(chat.directory, "brief.json")
     const usesSaved = window === undefined && lastSeq >= recordsPerSave
     // It is only a cache: whatever is wrong with it, the log has the truth.
-    const stored = usesSaved ? yield* Effect.orElseSucceed(readStored(fs, path, format, Saved), () => undefined) : undefined
+    const stored = usesSaved
+      ? yield* Effect.orElseSucceed(readStored(fs, path, format, Saved), () => undefined)
+      : undefined
     const saved = stored !== undefined && stored.lastSeq <= lastSeq ? stored : undefined
     const afterSeq = saved?.lastSeq ?? 0
 

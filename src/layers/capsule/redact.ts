@@ -24,7 +24,9 @@ async function lint(content: string): Promise<Array<Span>> {
       report({ range: [start, end], message: { data } }) {
         // A range can end before the secret does.
         const values = Object.values(data ?? {}).filter((value) => typeof value === "string")
-        const ends = values.map((value) => start + content.slice(start, end + 2 * value.length + 100).indexOf(value) + value.length)
+        const ends = values.map(
+          (value) => start + content.slice(start, end + 2 * value.length + 100).indexOf(value) + value.length,
+        )
         spans.push({ start, end: Math.max(end, ...ends), kind })
       },
     }
@@ -54,7 +56,9 @@ export const redactor = Effect.fnUntraced(function* (rawTexts: Iterable<string>)
   }
 
   // A password is known by its name in one place, and may stand bare in another.
-  const kinds = new Map(texts.flatMap(({ text, spans }) => spans.map(({ start, end, kind }) => [text.slice(start, end), kind])))
+  const kinds = new Map(
+    texts.flatMap(({ text, spans }) => spans.map(({ start, end, kind }) => [text.slice(start, end), kind])),
+  )
   const values = [...kinds.keys()].filter((value) => /^[!-~]{8,200}$/.test(value) && /[^A-Za-z_.-]/.test(value))
   const longestFirst = values.slice(0, mostRepeated).sort((a, b) => b.length - a.length)
   const repeats = new RegExp(longestFirst.map(escaped).join("|") || "(?!)", "g")

@@ -149,4 +149,7 @@ const make = Effect.gen(function* () {
   })
 })
 
-export const layer: Layer.Layer<OutsideChats, never, FileSystem | Home | Profile | Chats> = Layer.effect(OutsideChats, make)
+export const layer: Layer.Layer<OutsideChats, never, FileSystem | Home | Profile | Chats> = Layer.effect(
+  OutsideChats,
+  make,
+)

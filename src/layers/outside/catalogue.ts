@@ -106,7 +106,10 @@ export const makeCatalogue = Effect.gen(function* () {
     return known?.size !== size || known.modifiedAt !== modifiedAt
   }
 
-  const searchShelf = Effect.fnUntraced(function* ({ harness, family, store }: Shelf, accepts: (id: string) => boolean) {
+  const searchShelf = Effect.fnUntraced(function* (
+    { harness, family, store }: Shelf,
+    accepts: (id: string) => boolean,
+  ) {
     const entries = (yield* searchShelves(list, store, () => true)).flatMap((name) => {
       const id = store.reader.idOf(name)
       return id !== undefined && accepts(id) ? { id, path: join(store.home, name) } : []
@@ -119,7 +122,9 @@ export const makeCatalogue = Effect.gen(function* () {
     yield* Effect.forEach(files.filter(isStale), refresh, { concurrency: 8, discard: true })
     return files.flatMap((file): Found | [] => {
       const opening = remembered.get(file.path)?.opening
-      return opening ? { chat: { id: file.id, family, updatedAt: Math.floor(file.modifiedAt), ...opening }, harness, file } : []
+      return opening
+        ? { chat: { id: file.id, family, updatedAt: Math.floor(file.modifiedAt), ...opening }, harness, file }
+        : []
     })
   })
 

@@ -33,7 +33,10 @@ export const findStoreFile = Effect.fnUntraced(function* (fs: Fs, store: AgentSt
 }, Effect.mapError(storageFailed))
 
 const tooLong = (path: string, { limit }: Oversized): StorageFailed =>
-  new StorageFailed({ reason: "storage.damaged", message: `${path} has a line over the limit of ${limit / 2 ** 20} MiB` })
+  new StorageFailed({
+    reason: "storage.damaged",
+    message: `${path} has a line over the limit of ${limit / 2 ** 20} MiB`,
+  })
 
 /** Gives each line to `take`, last first, for as long as it answers true. */
 const eachLine = (
@@ -42,13 +45,16 @@ const eachLine = (
   blockBytes: number,
   take: (line: Buffer) => boolean,
 ): Effect.Effect<void, StorageFailed> =>
-  Stream.runForEachWhile(Stream.mapError(linesBackwards(fs, path, { end: size, blockBytes }), storageFailed), (lines) => {
-    for (const line of lines) {
-      if (line instanceof Oversized) return Effect.fail(tooLong(path, line))
-      if (!take(line)) return Effect.succeed(false)
-    }
-    return Effect.succeed(true)
-  })
+  Stream.runForEachWhile(
+    Stream.mapError(linesBackwards(fs, path, { end: size, blockBytes }), storageFailed),
+    (lines) => {
+      for (const line of lines) {
+        if (line instanceof Oversized) return Effect.fail(tooLong(path, line))
+        if (!take(line)) return Effect.succeed(false)
+      }
+      return Effect.succeed(true)
+    },
+  )
 
 /** A fork goes on in the store that it was forked from, as far as that still exists. */
 export const digestStore = Effect.fnUntraced(function* (fs: Fs, file: StoreFile, window?: Window) {

@@ -19,7 +19,9 @@ const readNotes = Effect.fnUntraced(function* (fs: Fs, folder: string) {
     const pid = Number(/^(\d+)\.json$/.exec(name)?.[1])
     const running = Number.isNaN(pid) ? undefined : processEntry(pid)
     if (running === undefined) continue
-    const note = Either.getOrUndefined(parseJson(yield* Effect.orElseSucceed(fs.readText(join(folder, name)), () => "")))
+    const note = Either.getOrUndefined(
+      parseJson(yield* Effect.orElseSucceed(fs.readText(join(folder, name)), () => "")),
+    )
     const isSameProcess = !isLinux || (digText(note, "procStart") ?? running.startedAt) === running.startedAt
     const chat = digText(note, "sessionId")
     if (isSameProcess && chat !== undefined) chats.set(pid, chat)
@@ -28,7 +30,12 @@ const readNotes = Effect.fnUntraced(function* (fs: Fs, folder: string) {
 })
 
 /** The pid of a process outside this daemon that has the chat open, or that may have. */
-export const otherWriter = Effect.fnUntraced(function* (fs: Fs, store: AgentStore, agentSessionId: string, cwd: string) {
+export const otherWriter = Effect.fnUntraced(function* (
+  fs: Fs,
+  store: AgentStore,
+  agentSessionId: string,
+  cwd: string,
+) {
   const { program, processNotes } = store.reader
   const notes = processNotes === undefined ? undefined : yield* readNotes(fs, join(store.home, processNotes))
   for (const [pid, chat] of notes ?? []) if (chat === agentSessionId && !descendsFrom(pid, process.pid)) return pid

@@ -33,7 +33,8 @@ function pidsNamed(name: RegExp): Array<number> {
       return name.test(basename(program)) ? Number(pid) : []
     })
   }
-  const isNamed = (pid: string): boolean => name.test(attempt(() => readFileSync(`/proc/${pid}/comm`, "utf8").trim()) ?? "")
+  const isNamed = (pid: string): boolean =>
+    name.test(attempt(() => readFileSync(`/proc/${pid}/comm`, "utf8").trim()) ?? "")
   return readdirSync("/proc").flatMap((pid) => (/^\d+$/.test(pid) && isNamed(pid) ? Number(pid) : []))
 }
 
@@ -47,7 +48,9 @@ function onLinux(pid: number): OtherProcess {
     pid,
     commandLine: readFileSync(`/proc/${pid}/cmdline`, "utf8"),
     cwd: readlinkSync(`/proc/${pid}/cwd`),
-    openFiles: readdirSync(`/proc/${pid}/fd`).flatMap((fd) => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`)) ?? []),
+    openFiles: readdirSync(`/proc/${pid}/fd`).flatMap(
+      (fd) => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`)) ?? [],
+    ),
     startedAt: Date.now() - secondsAgo * 1000,
   }
 }
