@@ -4,11 +4,12 @@ import { mask } from "./secrets.ts"
 const gap = " […] "
 const inWord = /[\w.:/+=[\]\udc00-\udfff-]/
 
-/** The nearest place in a direction that splits no word, if there is one close by, and never a character. */
+const longestWord = 2000
+
+/** The nearest place in a direction that splits no word, so that a later pass still sees each token whole. */
 function boundary(text: string, index: number, step: 1 | -1): number {
-  for (let at = index; Math.abs(at - index) < 200; at += step) {
-    if (at <= 0 || at >= text.length) break
-    if (!inWord.test(text.charAt(at))) return at
+  for (let at = index; Math.abs(at - index) < longestWord; at += step) {
+    if (at <= 0 || !inWord.test(text.charAt(at))) return at
   }
   return /[\udc00-\udfff]/.test(text.charAt(index)) ? index + step : index
 }

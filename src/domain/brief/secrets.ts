@@ -59,7 +59,7 @@ const shapes: ReadonlyArray<readonly [kind: string, pattern: RegExp]> = [
   ["password", /\bcurl [^\n]{0,300}?(?<= )(?:-u ?|--user[ =])["']?[^\s:]{1,100}:(?![$<[])([^\s"']{3,})/g],
   [
     "password",
-    /\b(?:(?:mysql\w{0,5}|mariadb) [^\n]{0,200}?(?<= )-p|(?:sshpass|docker login)[^\n]{0,200}? -p ?|redis-cli[^\n]{0,200}? -a )["']?(?![$<[])([^\s"']{3,})/g,
+    /\b(?:(?:mysql\w{0,5}|mariadb) [^\n&|;]{0,200}?(?<= )-p|(?:sshpass|docker login)[^\n&|;]{0,200}? -p ?|redis-cli[^\n&|;]{0,200}? -a )["']?(?![$<[])([^\s"']{3,})/g,
   ],
 ]
 
@@ -112,7 +112,7 @@ const assignment = new RegExp(
 )
 
 const standIn =
-  /^(?:\$[{(]|\$[A-Za-z_]+$|\$[A-Z_]|[<{[(]|%[s({]|\.{3}|…|\*{3}|x{4}|your[_ -]|~?\.{0,2}\/[\w.-]{1,12}\/|[=>])|\$\{|^https?:/i
+  /^(?:\$[{(]|\$[A-Za-z_]+$|\$[A-Z_]|[<{[(]|%[s({]|\.{3}|…|\*{3}|x{4}|your[_ -]|~?\.{0,2}\/[\w.-]{1,12}\/|[=>])|\$\{|^https?:|^\d+:\d+/i
 const codeWord =
   /^(?:string|str|text|number|int|bool(?:ean)?|bytes|any|unknown|true|false|null|nil|none|undefined|required|optional|await|new|self|this|varchar|hidden|empty|missing|invalid|incorrect|expired|include|same-origin|omit)$|(?:pass(?:word|wd)?|secret|token|key)s?$/i
 const expression = /^[!&*@]?[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][A-Za-z_$]*\d{0,3})*(?:[(<[].*|!?)$/
