@@ -19,6 +19,8 @@ export interface Opening {
 export interface BackwardReader {
   /** Takes the lines of a store, last first. One that it does not know is skipped. */
   readonly line: (line: Buffer) => void
+  /** The memory of the lines so far is about to be used again. */
+  readonly release: () => void
   readonly end: () => Base | undefined
 }
 

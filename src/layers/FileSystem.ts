@@ -40,9 +40,9 @@ const { O_RDONLY, O_RDWR, O_CREAT, O_EXCL } = constants
 const flags = { read: O_RDONLY, create: O_RDWR | O_CREAT | O_EXCL, write: O_RDWR | O_CREAT }
 
 const openFile = (path: string, handle: nodeFs.FileHandle): OpenFile => ({
-  read: (position, length) =>
+  read: (position, length, into) =>
     attempt(path, async () => {
-      const buffer = Buffer.allocUnsafe(length)
+      const buffer = into ?? Buffer.allocUnsafe(length)
       let filled = 0
       while (filled < length) {
         const { bytesRead } = await handle.read(buffer, filled, length - filled, position + filled)

@@ -19,8 +19,8 @@ export interface FileInfo {
 }
 
 export interface OpenFile {
-  /** Shorter than `length` only at the end of the file. */
-  readonly read: (position: number, length: number) => Effect.Effect<Buffer, FileError>
+  /** Shorter than `length` only at the end of the file. With `into`, it is a view of that buffer. */
+  readonly read: (position: number, length: number, into?: Buffer) => Effect.Effect<Buffer, FileError>
   readonly write: (position: number, bytes: Uint8Array) => Effect.Effect<void, FileError>
   readonly truncate: (size: number) => Effect.Effect<void, FileError>
   readonly sync: Effect.Effect<void, FileError>

@@ -26,7 +26,11 @@ describe("a secret", () => {
     for (const [kind, { text, value }] of Object.entries(madeUpSecrets(seeded(1)))) {
       const whole = `${padding}${text} ${padding}`
       const lengths = Array.from({ length: 40 }, (_, step) => padding.length + Math.floor((step * text.length) / 36))
-      const cuts = lengths.flatMap((n) => [maskedBeginning(whole, n), maskedEnding(whole, n), gist(mask(whole), 2 * n - 20)])
+      const cuts = lengths.flatMap((n) => [
+        maskedBeginning(whole, n),
+        maskedEnding(whole, n),
+        gist(mask(whole), 2 * n - 20),
+      ])
       for (const cut of await redactAll(cuts)) assert.isUndefined(leakOf(cut, value), `${kind}: ${cut}`)
     }
   })
@@ -46,7 +50,10 @@ describe("a secret", () => {
   })
 
   it("takes only the password out of a URL", async () => {
-    assert.strictEqual(await redact("postgres://app:s3cr/et@db:5432/shop"), "postgres://app:[redacted:url-password]@db:5432/shop")
+    assert.strictEqual(
+      await redact("postgres://app:s3cr/et@db:5432/shop"),
+      "postgres://app:[redacted:url-password]@db:5432/shop",
+    )
   })
 })
 

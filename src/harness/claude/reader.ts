@@ -5,6 +5,7 @@ import { listOf, textsOf } from "../../domain/brief/shapes.ts"
 import { dig, digText, type JsonObject } from "../../domain/json.ts"
 import type { BackwardReader, StoreReader } from "../StoreReader.ts"
 import { parseRecord } from "../storeFilter.ts"
+import { WaitingResults } from "../WaitingResults.ts"
 import { Rewinds, root } from "./rewinds.ts"
 import { mayTell, refusalIn, type ToolResult, tellCall } from "./tools.ts"
 import { isInterruption, promptIn, summaryIn, wordsIn } from "./words.ts"
@@ -21,7 +22,6 @@ const layout = new RegExp(
 const anotherBlock = Buffer.from('},{"t')
 const idKey = Buffer.from('"uuid":"')
 const textEnd = Buffer.from('"}]')
-const mostOpenCalls = 256
 
 function idIn(line: Buffer): string | undefined {
   const start = line.lastIndexOf(idKey) + idKey.length
@@ -30,22 +30,17 @@ function idIn(line: Buffer): string | undefined {
 
 const blocksOf = (row: unknown): ReadonlyArray<unknown> => listOf(row, "message", "content")
 
+const resultIn = (row: JsonObject | undefined, callId: string): ToolResult | undefined =>
+  row && { block: blocksOf(row).find((block) => dig(block, "tool_use_id") === callId), details: row.toolUseResult }
+
 function backwards(digester: Digester): BackwardReader {
   const rewinds = new Rewinds(digester)
-  /** Results wait here, parsed or not, until their call shows whether they matter. */
-  const results = new Map<string, Buffer | JsonObject>()
+  const results = new WaitingResults()
   let isLinked = false
 
   function hold(id: string, row: Buffer | JsonObject): void {
     digester.usedTool()
-    if (results.size === mostOpenCalls) results.delete(results.keys().next().value ?? "")
-    results.set(id, row)
-  }
-
-  function resultOf(id: string): ToolResult | undefined {
-    const held = results.get(id)
-    const row = Buffer.isBuffer(held) ? parseRecord(held) : held
-    return row && { block: blocksOf(row).find((block) => dig(block, "tool_use_id") === id), details: row.toolUseResult }
+    results.add(id, row)
   }
 
   function assistant(row: JsonObject): void {
@@ -61,8 +56,8 @@ function backwards(digester: Digester): BackwardReader {
       if (dig(block, "type") === "text") digester.reply(digText(block, "text") ?? "")
       if (dig(block, "type") !== "tool_use") continue
       digester.usedTool()
-      tellCall(digester, block, () => resultOf(id))
-      results.delete(id)
+      const read = results.remove(id)
+      tellCall(digester, block, () => resultIn(read(), id))
     }
   }
 
@@ -111,13 +106,14 @@ function backwards(digester: Digester): BackwardReader {
       rewinds.reach(id, isMessage ? undefined : /"parentUuid":"([^"]+)/.exec(fields)?.[1])
     }
     if (resultId !== undefined) hold(resultId, line)
-    else if (callId !== undefined) results.delete(callId)
+    else if (callId !== undefined) results.remove(callId)
     else if (prose?.startsWith("text")) digester.countReply(Math.max(0, line.lastIndexOf(textEnd) - known.length))
     return true
   }
 
   return {
     line: (line) => (skim(line) ? undefined : parse(line)),
+    release: () => results.copyLines(),
     end: () => void rewinds.reach(root),
   }
 }

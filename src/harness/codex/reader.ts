@@ -125,7 +125,8 @@ function backwards(digester: Digester): BackwardReader {
       case "local_shell_call": {
         const name = nameField.exec(head)?.[1]
         if (name === undefined || tools.mayTell(name, (word) => line.includes(word))) return false
-        tools.forget(callField.exec(head)?.[1] ?? callField.exec(line.toString("latin1", line.length - 100))?.[1] ?? "")
+        digester.usedTool()
+        tools.outputs.remove((callField.exec(head) ?? callField.exec(line.toString("latin1", line.length - 100)))?.[1])
         return true
       }
       default:
@@ -133,7 +134,11 @@ function backwards(digester: Digester): BackwardReader {
     }
   }
 
-  return { line: (line) => (skim(line) ? undefined : parse(line)), end: () => base }
+  return {
+    line: (line) => (skim(line) ? undefined : parse(line)),
+    release: () => tools.outputs.copyLines(),
+    end: () => base,
+  }
 }
 
 export const reader: StoreReader = {

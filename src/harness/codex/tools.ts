@@ -5,7 +5,7 @@ import type { Digester } from "../../domain/brief/Digester.ts"
 import type { Run, Step } from "../../domain/brief/digest.ts"
 import { commandLine, listOf, stepsOf, textsOf } from "../../domain/brief/shapes.ts"
 import { dig, digText, isObject, type JsonObject, parseJson } from "../../domain/json.ts"
-import { parseRecord } from "../storeFilter.ts"
+import { WaitingResults } from "../WaitingResults.ts"
 import { payloadOf } from "./words.ts"
 
 const parsed = (text: string | undefined): unknown =>
@@ -57,9 +57,8 @@ function remember<A>(open: Map<string, A>, id: string, value: A): void {
 }
 
 export class Tools {
+  readonly outputs = new WaitingResults()
   private readonly digester: Digester
-  /** Outputs wait here, parsed or not, until their call shows whether they matter. */
-  private readonly outputs = new Map<string, Buffer | JsonObject>()
   /** Calls that a completed item has told already. */
   private readonly told = new Map<string, true>()
   /** How each polled command ended. */
@@ -80,12 +79,7 @@ export class Tools {
 
   hold(id: string, output: Buffer | JsonObject): void {
     this.digester.usedTool()
-    remember(this.outputs, id, output)
-  }
-
-  forget(id: string): void {
-    this.digester.usedTool()
-    this.outputs.delete(id)
+    this.outputs.add(id, output)
   }
 
   item(item: unknown): void {
@@ -116,11 +110,11 @@ export class Tools {
     const name = digText(call, "name") ?? "local_shell"
     const input = digText(call, "input") ?? ""
     const args = parsed(digText(call, "arguments")) ?? call.action
-    const held = this.outputs.get(id)
-    this.forget(id)
+    const result = this.outputs.remove(id)
+    digester.usedTool()
     if (this.told.delete(id)) return
     const read = (): Output | undefined => {
-      const record = Buffer.isBuffer(held) ? parseRecord(held) : held
+      const record = result()
       return record && outputOf(payloadOf(record))
     }
     const command = commandLine(dig(args, "command") ?? dig(args, "cmd"))

@@ -4,10 +4,10 @@ import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { Digester } from "../../domain/brief/Digester.ts"
-import type { Digest } from "../../domain/brief/digest.ts"
 import type { Window } from "../../domain/brief/recentMessages.ts"
 import { StorageFailed, storageFailed } from "../../domain/errors.ts"
 import { Oversized } from "../../domain/lines.ts"
+import type { BackwardReader } from "../../harness/StoreReader.ts"
 import { type FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { type AgentStore, findStores } from "../agentStores.ts"
 import { linesBackwards } from "../linesBackwards.ts"
@@ -38,23 +38,24 @@ const tooLong = (path: string, { limit }: Oversized): StorageFailed =>
     message: `${path} has a line over the limit of ${limit / 2 ** 20} MiB`,
   })
 
-/** Gives each line to `take`, last first, for as long as it answers true. */
-const eachLine = (
+/** Gives a reader the lines of a store, last first, until one of them is the last that is wanted. */
+function feed(
   fs: Fs,
   { path, size }: StoreFile,
-  blockBytes: number,
-  take: (line: Buffer) => boolean,
-): Effect.Effect<void, StorageFailed> =>
-  Stream.runForEachWhile(
-    Stream.mapError(linesBackwards(fs, path, { end: size, blockBytes }), storageFailed),
-    (lines) => {
-      for (const line of lines) {
-        if (line instanceof Oversized) return Effect.fail(tooLong(path, line))
-        if (!take(line)) return Effect.succeed(false)
-      }
-      return Effect.succeed(true)
-    },
-  )
+  reader: BackwardReader,
+  { blockBytes, isLast }: { readonly blockBytes: number; readonly isLast?: (line: Buffer) => boolean },
+): Effect.Effect<void, StorageFailed> {
+  const blocks = Stream.mapError(linesBackwards(fs, path, { end: size, blockBytes }), storageFailed)
+  return Stream.runForEachWhile(blocks, (lines) => {
+    for (const line of lines) {
+      if (line instanceof Oversized) return Effect.fail(tooLong(path, line))
+      reader.line(line)
+      if (isLast?.(line)) return Effect.succeed(false)
+    }
+    reader.release()
+    return Effect.succeed(true)
+  })
+}
 
 /** A fork goes on in the store that it was forked from, as far as that still exists. */
 export const digestStore = Effect.fnUntraced(function* (fs: Fs, file: StoreFile, window?: Window) {
@@ -63,15 +64,12 @@ export const digestStore = Effect.fnUntraced(function* (fs: Fs, file: StoreFile,
   for (let part: StoreFile | undefined = file; part !== undefined && !seen.has(part.path); ) {
     seen.add(part.path)
     const reader = file.store.reader.backwards(digester)
-    yield* eachLine(fs, part, 2 ** 20, (line) => {
-      reader.line(line)
-      return true
-    })
+    yield* feed(fs, part, reader, { blockBytes: 2 ** 20 })
     const base = reader.end()
     const parent: StoreFile | undefined = base && (yield* findStoreFile(fs, file.store, base.agentSessionId))
     part = base && parent && { ...parent, size: Math.min(parent.size, base.bytes) }
   }
-  return digester.finish() satisfies Digest
+  return digester.finish()
 })
 
 /** Names the newest line of the conversation. An agent also appends bookkeeping, which must not count as growth. */
@@ -79,10 +77,10 @@ export const newestLineOf = Effect.fnUntraced(function* (fs: Fs, file: StoreFile
   const digester = new Digester()
   const reader = file.store.reader.backwards(digester)
   let name = ""
-  yield* eachLine(fs, file, 2 ** 16, (line) => {
-    reader.line(line)
+  const isLast = (line: Buffer): boolean => {
     if (digester.hasBegun) name = createHash("sha256").update(line).digest("hex").slice(0, 16)
-    return name === ""
-  })
+    return digester.hasBegun
+  }
+  yield* feed(fs, file, reader, { blockBytes: 2 ** 16, isLast })
   return name
 })

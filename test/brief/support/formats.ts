@@ -9,13 +9,21 @@ function claude({ id, cwd, random }, isOld) {
   const place = { userType: "external", cwd, sessionId: id, version: isOld ? "1.0.80" : "2.1.358", gitBranch: "main" }
   const row = (body, rest = {}, isSidechain = false) => {
     const uuid = random.uuid()
-    const fields = isOld ? { ...place, ...body, uuid, timestamp, ...rest } : { ...body, uuid, timestamp, ...rest, ...place }
+    const fields = isOld
+      ? { ...place, ...body, uuid, timestamp, ...rest }
+      : { ...body, uuid, timestamp, ...rest, ...place }
     const record = { parentUuid, isSidechain, ...fields }
     if (!isSidechain) parentUuid = uuid
     return record
   }
-  const user = (content, rest?, isSidechain?) => row({ type: "user", message: { role: "user", content } }, rest, isSidechain)
-  const usage = { input_tokens: 4, cache_creation_input_tokens: 310, cache_read_input_tokens: 51_200, output_tokens: 95 }
+  const user = (content, rest?, isSidechain?) =>
+    row({ type: "user", message: { role: "user", content } }, rest, isSidechain)
+  const usage = {
+    input_tokens: 4,
+    cache_creation_input_tokens: 310,
+    cache_read_input_tokens: 51_200,
+    output_tokens: 95,
+  }
   const assistant = (block, rest?, model = "claude-test") => {
     const head = { id: `msg_${random.hex(24)}`, type: "message", role: "assistant", model }
     const message = { ...head, content: [block], stop_reason: null, stop_sequence: null, usage }
@@ -39,22 +47,30 @@ function claude({ id, cwd, random }, isOld) {
     prompt: (text) => [user(isOld ? text : [{ type: "text", text }])],
     reply: (text) => [assistant({ type: "text", text })],
     think: (text) => [assistant({ type: "thinking", thinking: text, signature: random.hex(64) })],
-    read: (path, content) => tool("Read", { file_path: path }, content, { type: "text", file: { filePath: path, content } }),
+    read: (path, content) =>
+      tool("Read", { file_path: path }, content, { type: "text", file: { filePath: path, content } }),
     run: (command, exitCode, output) =>
       exitCode === 0
         ? tool("Bash", { command }, output, { stdout: output, stderr: "" })
         : tool("Bash", { command }, `Exit code ${exitCode}\n${output}`, `Error: ${output}`, true),
     edit: (path, body) =>
-      tool("Edit", { file_path: path, old_string: "old", new_string: body }, "Updated.", { filePath: path, newString: body }),
-    failedEdit: (path) => tool("Edit", { file_path: path }, "<tool_use_error>Not found</tool_use_error>", "Error", true),
+      tool("Edit", { file_path: path, old_string: "old", new_string: body }, "Updated.", {
+        filePath: path,
+        newString: body,
+      }),
+    failedEdit: (path) =>
+      tool("Edit", { file_path: path }, "<tool_use_error>Not found</tool_use_error>", "Error", true),
     plan(steps) {
-      if (isOld) return tool("TodoWrite", { todos: steps.map(({ text, status }) => ({ content: text, status })) }, "Ok", {})
+      if (isOld)
+        return tool("TodoWrite", { todos: steps.map(({ text, status }) => ({ content: text, status })) }, "Ok", {})
       const update = (taskId, status) => tool("TaskUpdate", { taskId, status }, "Updated", { success: true })
       const deleted = tasks.flatMap((taskId) => update(taskId, "deleted"))
       tasks = steps.map(() => `${++lastTaskId}`)
       return [
         ...deleted,
-        ...steps.flatMap(({ text }, at) => tool("TaskCreate", { subject: text }, "Created", { task: { id: tasks[at] } })),
+        ...steps.flatMap(({ text }, at) =>
+          tool("TaskCreate", { subject: text }, "Created", { task: { id: tasks[at] } }),
+        ),
         ...steps.flatMap(({ status }, at) => (status === "pending" ? [] : update(tasks[at], status))),
       ]
     },
@@ -70,7 +86,9 @@ function claude({ id, cwd, random }, isOld) {
       user(text, { isMeta: true }),
       user(`<local-command-stdout>${text}</local-command-stdout>`),
       user(text, {}, true),
-      ...(isOld ? [] : [attachment({ type: "instructions", content: text }), { type: "api-request-blob", message: text }]),
+      ...(isOld
+        ? []
+        : [attachment({ type: "instructions", content: text }), { type: "api-request-blob", message: text }]),
     ],
     /** A turn that the user took back. */
     rewound(write) {
@@ -111,7 +129,11 @@ function codex({ id, cwd, random }, era) {
     }
     return era === "bare" || random.next() < 0.5
       ? tool("shell", { command }, withCode(output, exit_code))
-      : tool("exec_command", { cmd }, `Wall time: 0.1 seconds\nProcess exited with code ${exit_code}\nOutput:\n${output}`)
+      : tool(
+          "exec_command",
+          { cmd },
+          `Wall time: 0.1 seconds\nProcess exited with code ${exit_code}\nOutput:\n${output}`,
+        )
   }
 
   function edit(path, body, hasFailed = false) {
@@ -141,7 +163,9 @@ function codex({ id, cwd, random }, era) {
     ],
     prompt: (text) => [message("user", text), ...said("UserMessage", "user_message", text)],
     reply: (text) => [...said("AgentMessage", "agent_message", text), message("assistant", text)],
-    think: (text) => [item({ type: "reasoning", summary: [{ type: "summary_text", text }], encrypted_content: random.hex(64) })],
+    think: (text) => [
+      item({ type: "reasoning", summary: [{ type: "summary_text", text }], encrypted_content: random.hex(64) }),
+    ],
     read: (path, content) => run(`cat ${path}`, 0, content),
     failedEdit: (path) => edit(path, "new", true),
     plan(steps) {
@@ -157,7 +181,8 @@ function codex({ id, cwd, random }, era) {
     ],
     ...(era !== "bare" && {
       compact: (summary) => [record("compacted", { message: summary })],
-      limit: (text) => event(era === "items" ? { type: "task_complete", error: { message: text } } : { type: "error", message: text }),
+      limit: (text) =>
+        event(era === "items" ? { type: "task_complete", error: { message: text } } : { type: "error", message: text }),
       rewound: (write) => [...write(), ...event({ type: "thread_rolled_back", num_turns: 1 })],
     }),
   }
@@ -170,10 +195,14 @@ function acpmux({ id, cwd, random }) {
   const record = (dir, kind, msg) => ({ seq: ++seq, at: 1, dir, kind, msg })
   const update = (kind, fields, suffix = "") =>
     record("in", kind + suffix, { method: "session/update", params: { update: { sessionUpdate: kind, ...fields } } })
-  const chunk = (kind, text, fields = {}, suffix?) => update(kind, { content: { type: "text", text }, ...fields }, suffix)
+  const chunk = (kind, text, fields = {}, suffix?) =>
+    update(kind, { content: { type: "text", text }, ...fields }, suffix)
   const tool = (start, end) => {
     const toolCallId = random.uuid()
-    return [update("tool_call", { toolCallId, status: "pending", ...start }), update("tool_call_update", { toolCallId, ...end })]
+    return [
+      update("tool_call", { toolCallId, status: "pending", ...start }),
+      update("tool_call_update", { toolCallId, ...end }),
+    ]
   }
   return {
     path: `.acpmux/sessions/${id}/events/000001.ndjson`,
@@ -190,9 +219,13 @@ function acpmux({ id, cwd, random }) {
     run: (command, exit_code, data) =>
       tool(
         { kind: "execute", title: "Terminal", rawInput: { command } },
-        { status: exit_code === 0 ? "completed" : "failed", _meta: { terminal_output_delta: { data }, terminal_exit: { exit_code } } },
+        {
+          status: exit_code === 0 ? "completed" : "failed",
+          _meta: { terminal_output_delta: { data }, terminal_exit: { exit_code } },
+        },
       ),
-    edit: (path, newText) => tool({ kind: "edit", content: [{ type: "diff", path, newText }] }, { status: "completed" }),
+    edit: (path, newText) =>
+      tool({ kind: "edit", content: [{ type: "diff", path, newText }] }, { status: "completed" }),
     failedEdit: (path) => tool({ kind: "edit", locations: [{ path }] }, { status: "failed" }),
     plan: (steps) => [update("plan", { entries: steps.map(({ text, status }) => ({ content: text, status })) })],
     limit: (errorText) => [record("mux", "turn_result", { status: "failed", errorText, turnId, promptId: turnId })],

@@ -18,7 +18,10 @@ export function madeUpSecrets({ token, chars, hex }) {
     "Google API key": bare(`AIza${token(35)}`),
     "Stripe key": bare(`sk_live_${token(24)}`),
     "Slack token": bare(`xoxb-${chars("123456789", 12)}-${token(24)}`),
-    "Slack webhook": inside((value) => `https://hooks.slack.com/services/${value}`, `T${token(8)}/B${token(8)}/${token(24)}`),
+    "Slack webhook": inside(
+      (value) => `https://hooks.slack.com/services/${value}`,
+      `T${token(8)}/B${token(8)}/${token(24)}`,
+    ),
     "npm token": bare(`npm_${token(36)}`),
     "Hugging Face token": bare(`hf_${token(34)}`),
     "1Password token, which only secretlint knows": bare(
