@@ -17,6 +17,7 @@ const systemPackages = {
   "openssh-server": "sshd",
   socat: "socat",
   tmux: "tmux",
+  "x11-utils": "xev",
   xdotool: "xdotool",
   xterm: "xterm",
   xvfb: "Xvfb",

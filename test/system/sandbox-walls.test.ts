@@ -4,7 +4,7 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSyn
 import { createServer } from "node:http"
 import { join } from "node:path"
 import { describe, expect, onTestFinished, test } from "vitest"
-import { projectFolder } from "../../src/harness/claude/layout.ts"
+import { projectFolder } from "../../src/harness/claude/projectFolder.ts"
 import { eventually } from "../support/scratch.ts"
 import { sandboxOf } from "./support/confined.ts"
 import { mockModel, realUser, toolsPath, writeFiles } from "./support/rig.ts"
