@@ -59,8 +59,12 @@ const isPermissionRequest = Schema.is(PermissionRequest)
 const text = (msg: JsonObject, key: string): string => digText(msg, key) ?? ""
 const ids = (value: unknown): ReadonlyArray<unknown> => (Array.isArray(value) ? value : [])
 
+/** The blocks of a `queued` or `user_message` record. One plain text block may be stored as `text` alone. */
+export const promptOfRecord = (msg: JsonObject): Prompt =>
+  isPrompt(msg.prompt) ? msg.prompt : [textBlock(text(msg, "text"))]
+
 const content = (msg: JsonObject): Pick<Submission, "prompt" | "control" | "trustGate"> => ({
-  prompt: isPrompt(msg.prompt) ? msg.prompt : [textBlock(text(msg, "text"))],
+  prompt: promptOfRecord(msg),
   control: readControl(msg.control),
   trustGate: msg.trustGate === true,
 })

@@ -74,7 +74,7 @@ const settings: Readonly<Record<string, Readonly<Record<string, keyof SessionFil
   status: { status: "status" },
   mode: { modeId: "modeRequest" },
   model: { model: "modelRequest" },
-  config: { optionRequests: "optionRequests", configOptions: "configOptions", modes: "modes" },
+  config: { optionRequests: "optionRequests", configOptions: "configOptions", modes: "modes", models: "models" },
   claimed: { remoteOrigin: "remoteOrigin" },
   resumed: {
     agentSessionId: "agentSessionId",

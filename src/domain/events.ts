@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { JsonObject } from "./json.ts"
+import { limits } from "./limits.ts"
 
 /** One line of a chat's log. `in` is from the agent, `out` is to it, and `mux` is acpmux's own record. */
 export const LogRecord = Schema.Struct({
@@ -30,6 +31,14 @@ export const mux = (kind: string, msg: JsonObject = {}): Entry => ({ dir: "mux",
 export function toLogged({ dir, kind, msg, json }: Entry, seq: number, at: number): Logged {
   const head = `{"seq":${seq},"at":${at},"dir":"${dir}","kind":${JSON.stringify(kind)}`
   return { seq, at, dir, kind, msg, line: `${head},"msg":${json ?? JSON.stringify(msg)}}` }
+}
+
+/** A record too big for one message, once wrapped, is sent without its `msg`. The log keeps it whole. */
+export function fitForWire(record: Logged): Logged {
+  const room = limits.messageBytes - 256 * 1024
+  const bytes = record.line.length * 3 > room ? Buffer.byteLength(record.line) : 0
+  const { dir, kind, seq, at } = record
+  return bytes > room ? toLogged({ dir, kind, msg: { truncated: true, bytes } }, seq, at) : record
 }
 
 const transcriptRecords = new Set([

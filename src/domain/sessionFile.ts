@@ -67,7 +67,7 @@ export type SessionFile = typeof SessionFile.Type
 
 export const isValidName = (name: string): boolean => /^\w[\w.-]{0,79}$/.test(name)
 
-type AgentView = Pick<SessionFile, "modes" | "configOptions" | "models">
+export type AgentView = Pick<SessionFile, "modes" | "configOptions" | "models">
 
 const optionText = ({ configOptions }: AgentView, id: string): string | undefined =>
   digText(
@@ -77,7 +77,7 @@ const optionText = ({ configOptions }: AgentView, id: string): string | undefine
 
 export const modeOf = (view: AgentView): string | undefined => view.modes?.currentModeId ?? optionText(view, "mode")
 
-export const modelOf = (file: SessionFile): string | undefined =>
+export const modelOf = (file: AgentView & Pick<SessionFile, "modelRequest">): string | undefined =>
   optionText(file, "model") ?? digText(file.models, "currentModelId") ?? file.modelRequest
 
 /** An agent may report its mode in two places; they are kept equal. */

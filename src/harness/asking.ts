@@ -51,6 +51,12 @@ export function wantedMode(table: ProfileTable, file: Agent & Pick<SessionFile, 
   return file.modeRequest ?? harnessOf(file.family)?.narrowMode ?? (modes === "refused" ? undefined : modes[0])
 }
 
+/** What the chat's agent does unasked now, or will once it is started. One with no modes leaves all to the policy. */
+export function widestReach(table: ProfileTable, file: SessionFile): Reach {
+  const modes = [modeOf(file), wantedMode(table, file)].filter((mode) => mode !== undefined)
+  return Math.max(Reach.asks, ...modes.map((mode) => reachOf(table, file, mode))) as Reach
+}
+
 export const permitOf = ({ config }: ProfileTable, file: SessionFile): Permit => ({
   policy: file.permissionPolicy ?? config.permissionPolicy ?? "ask",
   rules: file.permissionRules,

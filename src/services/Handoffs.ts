@@ -11,7 +11,7 @@ export class Handoffs extends Context.Tag("acpmux/Handoffs")<
     readonly prepare: (request: PrepareRequest, actor: Actor) => Effect.Effect<Handoff, HandoffError>
     readonly get: (handoffId: string) => Effect.Effect<Handoff, HandoffError>
     /** The handoff that the chat is the target of, else its newest one as the source that was not discarded. */
-    readonly ofSession: (sessionKey: string) => Effect.Effect<Handoff | null>
+    readonly ofSession: (sessionKey: string) => Effect.Effect<Handoff | null, HandoffError>
     readonly draft: (request: DraftRequest, actor: Actor) => Effect.Effect<Handoff, HandoffError>
     readonly start: (request: StartRequest, actor: Actor) => Effect.Effect<Receipt, HandoffError>
     readonly discard: (handoffId: string) => Effect.Effect<void, HandoffError>

@@ -9,6 +9,8 @@ export class Profile extends Context.Tag("acpmux/Profile")<
   {
     /** Read afresh, so an edit or an install needs no restart. */
     readonly current: Effect.Effect<ProfileTable, ConfigInvalid>
+    /** Like `current`, without searching PATH again. */
+    readonly configured: Effect.Effect<ProfileTable, ConfigInvalid>
     /** The last table that could be read, for showing chats while config.json is broken. */
     readonly lastGood: () => ProfileTable
   }

@@ -2,23 +2,10 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type { OptionValue } from "../domain/acp.ts"
 import type { Actor } from "../domain/actor.ts"
-import type { Env } from "../domain/config.ts"
 import type { ChatError } from "../domain/errors.ts"
-import type { JsonObject } from "../domain/json.ts"
 import type { Policy, Rules } from "../domain/policy.ts"
+import type { NewSession } from "../harness/newChat.ts"
 import type { Chat } from "./Chats.ts"
-
-export interface NewSession {
-  readonly cwd: string
-  readonly harness?: string | undefined
-  readonly name?: string | undefined
-  readonly preset?: string | undefined
-  readonly policy?: Policy | undefined
-  readonly model?: string | undefined
-  readonly effort?: string | undefined
-  readonly env?: Env | undefined
-  readonly mcpServers?: ReadonlyArray<JsonObject> | undefined
-}
 
 /** What a chat takes over from the one it continues. */
 export interface Inheritance {

@@ -1,10 +1,11 @@
 // What the kernel says of other processes, and the mark that tells an agent's from the person's.
 import { execFileSync } from "node:child_process"
-import { readFileSync } from "node:fs"
+import { readdirSync, readFileSync } from "node:fs"
 import { isLinux, libcFunction } from "./libc.ts"
 
 export interface ProcessEntry {
   readonly parent: number
+  readonly group: number
   /** With the pid, it names one process for good. */
   readonly startedAt: string
 }
@@ -13,17 +14,17 @@ export interface ProcessEntry {
 export function processEntry(pid: number): ProcessEntry | undefined {
   try {
     if (!isLinux) {
-      const [parent, ...started] = execFileSync("/bin/ps", ["-o", "ppid=,lstart=", "-p", `${pid}`], {
+      const [parent, group, ...started] = execFileSync("/bin/ps", ["-o", "ppid=,pgid=,lstart=", "-p", `${pid}`], {
         encoding: "utf8",
       })
         .trim()
         .split(/\s+/)
-      return { parent: Number(parent), startedAt: started.join(" ") }
+      return { parent: Number(parent), group: Number(group), startedAt: started.join(" ") }
     }
     const stat = readFileSync(`/proc/${pid}/stat`, "latin1")
     // The program's name comes first, and may hold spaces and brackets.
     const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ")
-    return fields[0] === "Z" ? undefined : { parent: Number(fields[1]), startedAt: fields[19] ?? "" }
+    return fields[0] === "Z" ? undefined : { parent: Number(fields[1]), group: Number(fields[2]), startedAt: fields[19] ?? "" }
   } catch {
     return undefined
   }
@@ -63,3 +64,9 @@ export function isAgentProcess(pid: number): boolean {
     return true
   }
 }
+
+/** The processes of a group that some daemon started. Only Linux can tell. */
+export const agentsInGroup = (group: number): Array<number> =>
+  (isLinux ? readdirSync("/proc") : [])
+    .map(Number)
+    .filter((pid) => pid > 0 && processEntry(pid)?.group === group && isAgentProcess(pid))

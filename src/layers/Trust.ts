@@ -1,0 +1,99 @@
+import { dirname, isAbsolute, join } from "node:path"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import { requirePerson } from "../domain/actor.ts"
+import { InvalidParams, RemoteRefused, TrustRequired } from "../domain/errors.ts"
+import { own } from "../domain/json.ts"
+import { shellQuote } from "../domain/text.ts"
+import type { TrustLevel } from "../domain/trust.ts"
+import type { Harness } from "../harness/Harness.ts"
+import { harnesses, harnessOf } from "../harness/registry.ts"
+import { FileSystem } from "../services/FileSystem.ts"
+import { Home } from "../services/Home.ts"
+import { Trust } from "../services/Trust.ts"
+import { readStored, writeStored } from "./storedJson.ts"
+
+type Service = Trust["Type"]
+
+const format = "acpmux.trust.v1"
+const TrustFile = Schema.Struct({
+  schema: Schema.Literal(format),
+  folders: Schema.Record({ key: Schema.String, value: Schema.Literal("trusted", "untrusted") }),
+})
+
+const withParents = (folder: string): Array<string> =>
+  dirname(folder) === folder ? [folder] : [folder, ...withParents(dirname(folder))]
+
+const make = Effect.gen(function* () {
+  const fs = yield* FileSystem
+  const home = yield* Home
+  const path = join(home.directory, "trust.json")
+  const withLock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  const answers = Effect.map(readStored(fs, path, format, TrustFile), (file) => file?.folders ?? {})
+
+  const canonical = (cwd: string): Effect.Effect<string, InvalidParams> =>
+    isAbsolute(cwd)
+      ? Effect.mapError(fs.realPath(cwd), () => new InvalidParams({ message: `there is no folder ${cwd}` }))
+      : Effect.fail(new InvalidParams({ message: "cwd must be an absolute path" }))
+
+  const agentsOwnLevel = (harness: Harness | undefined, folder: string): Effect.Effect<TrustLevel> =>
+    Effect.gen(function* () {
+      const record = yield* Effect.fromNullable(harness?.trustRecord)
+      const text = yield* fs.readText(record.path(home.userHome, home.env))
+      const known = yield* Effect.try(() => record.parse(text))
+      const nearest = yield* Effect.fromNullable(withParents(folder).find((each) => known.has(each)))
+      return known.get(nearest) ? "trusted" : "untrusted"
+    }).pipe(Effect.orElseSucceed((): TrustLevel => "unknown"))
+
+  const levelFor: Service["levelFor"] = (cwd, family) =>
+    Effect.gen(function* () {
+      const folder = yield* canonical(cwd)
+      return own(yield* answers, folder) ?? (yield* agentsOwnLevel(harnessOf(family), folder))
+    }).pipe(Effect.orElseSucceed((): TrustLevel => "unknown"))
+
+  const status: Service["status"] = Effect.fnUntraced(function* (cwd) {
+    const folder = yield* canonical(cwd)
+    const ours = own(yield* answers, folder)
+    const levels: Record<string, TrustLevel> = {}
+    const unanswered: Array<string> = []
+    for (const harness of harnesses) {
+      const theirs = yield* agentsOwnLevel(harness, folder)
+      if (harness.trustRecord !== undefined) levels[harness.family] = theirs
+      // In the user's home these files are the agent's own settings, not a project's.
+      if (ours !== undefined || theirs !== "unknown" || folder === home.userHome) continue
+      const present = Effect.filter(harness.projectConfig, (name) => Effect.isSuccess(fs.lstat(join(folder, name))))
+      unanswered.push(...(yield* present))
+    }
+    const theirs = (["untrusted", "trusted"] as const).find((level) => Object.values(levels).includes(level))
+    return { cwd: folder, level: ours ?? theirs ?? "unknown", harnesses: levels, decided: ours !== undefined, unanswered }
+  })
+
+  return Trust.of({
+    status,
+    levelFor,
+    require: Effect.fnUntraced(function* (cwd, family) {
+      const level = yield* levelFor(cwd, family)
+      if (level === "trusted") return
+      return yield* new TrustRequired({
+        reason: level === "untrusted" ? "trust.untrusted" : "trust.pending",
+        message: `${cwd} is not trusted. On its machine, run: acpmux trust ${shellQuote(cwd)}`,
+        cwd,
+      })
+    }),
+    set: Effect.fnUntraced(function* (cwd, level, actor) {
+      if (actor.control === "web") {
+        return yield* new RemoteRefused({ reason: "remote.local_only", message: "a web client cannot set trust" })
+      }
+      // Forgetting an answer lets the agent's own record decide, which may trust the folder.
+      if (level !== "untrusted") yield* requirePerson(actor, "trust a folder")
+      const folder = yield* canonical(cwd)
+      const { [folder]: _old, ...others } = yield* answers
+      const next = { schema: format, folders: level === "unknown" ? others : { ...others, [folder]: level } }
+      yield* writeStored(fs, path, next)
+      return yield* status(folder)
+    }, withLock),
+  })
+})
+
+export const layer: Layer.Layer<Trust, never, FileSystem | Home> = Layer.effect(Trust, make)

@@ -1,0 +1,167 @@
+// One chat on disk. The log is the truth, and session.json a snapshot that saves reading all of it.
+import { join } from "node:path"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import { type ChatState, fold, initialState, lastSeqOf } from "../../domain/chatState.ts"
+import { StorageFailed, storageFailed } from "../../domain/errors.ts"
+import { type Entry, type Logged, toLogged } from "../../domain/events.ts"
+import { afterRestart } from "../../domain/recovery.ts"
+import { SessionFile, sessionSchema } from "../../domain/sessionFile.ts"
+import type { Chat, ChatListener, Damage } from "../../services/Chats.ts"
+import { type FileSystem, ifExists } from "../../services/FileSystem.ts"
+import { readStored, writeStored } from "../storedJson.ts"
+import { openEventLog } from "./eventLog.ts"
+import { pager } from "./page.ts"
+import { readSegments } from "./segments.ts"
+
+const Snapshot = Schema.Struct({
+  ...SessionFile.fields,
+  /** A log of this size holds nothing newer than the snapshot. */
+  logBytes: Schema.optional(Schema.Int),
+  /** Files beside this one, each with a record that was only partly written. */
+  tornRecords: Schema.optional(Schema.Array(Schema.String)),
+})
+
+export interface StoredChat extends Chat {
+  /** Saves the snapshot if it is behind, and closes the log's file. */
+  readonly rest: Effect.Effect<void>
+  /** Runs `remove` with no write under way. If it succeeds, the chat takes no more writes. */
+  readonly retire: <E>(remove: Effect.Effect<void, E>) => Effect.Effect<void, E>
+  readonly damage: Effect.Effect<ReadonlyArray<Damage>>
+}
+
+export interface ChatStore {
+  readonly fs: FileSystem["Type"]
+  readonly segmentBytes: number
+  readonly onRecords: (chat: StoredChat, records: Parameters<ChatListener>[1]) => void
+}
+
+export const openChat = Effect.fnUntraced(function* (store: ChatStore, id: string, directory: string) {
+  const { fs } = store
+  const path = join(directory, "session.json")
+  const snapshot = yield* readStored(fs, path, sessionSchema, Snapshot)
+  if (snapshot?.id !== id) {
+    const problem = snapshot === undefined ? "is missing" : "names another chat than its folder"
+    return yield* new StorageFailed({ reason: "storage.damaged", message: `${path} ${problem}` })
+  }
+  const { logBytes, tornRecords: knownTorn = [], ...stored } = snapshot
+  const tornRecords = [...knownTorn]
+  const log = yield* Effect.mapError(openEventLog(fs, join(directory, "events"), store.segmentBytes), storageFailed)
+  const withLock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  const waiters = new Set<() => void>()
+  const problems = new Map<string, string>()
+  let state = initialState(stored)
+  let saved = state.file
+  let isRetired = false
+
+  const read: Chat["read"] = (range = {}) =>
+    Stream.suspend(() =>
+      readSegments(fs, log.segments(), range, (segment) =>
+        problems.set(segment, "has a line that is no record. It is skipped, and stays in the file"),
+      ),
+    ).pipe(Stream.mapError(storageFailed))
+
+  function become(next: ChatState): void {
+    state = next
+    for (const check of waiters) check()
+  }
+
+  const requireLive = Effect.suspend(() =>
+    isRetired ? Effect.fail(storageFailed({ message: `${state.file.name} was deleted or replaced` })) : Effect.void,
+  )
+
+  const save = Effect.fnUntraced(function* (file: SessionFile) {
+    // The snapshot must never be ahead of the log on disk.
+    yield* Effect.mapError(log.sync, storageFailed)
+    const next = { ...file, logBytes: log.bytes(), tornRecords: tornRecords.length > 0 ? tornRecords : undefined }
+    yield* writeStored(fs, path, next)
+    saved = file
+  })
+
+  const append = Effect.fnUntraced(function* (entries: ReadonlyArray<Entry>, durably: boolean) {
+    if (entries.length === 0) return []
+    yield* requireLive
+    const now = yield* Clock.currentTimeMillis
+    const firstSeq = lastSeqOf(state) + 1
+    const records: ReadonlyArray<Logged> = entries.map((entry, index) => toLogged(entry, firstSeq + index, now))
+    const lines = records.map(({ line }) => line)
+    yield* Effect.mapError(log.append(lines, durably), storageFailed)
+    become(fold(state, records))
+    store.onRecords(chat, records)
+    return records
+  }, Effect.uninterruptible)
+
+  const chat: StoredChat = {
+    id,
+    directory,
+    state: () => state,
+    transact: (decide) => withLock(Effect.suspend(() => Effect.flatMap(decide(state), (all) => append(all, true)))),
+    record: (...entries) => withLock(append(entries, true)),
+    note: (entries) => withLock(append(entries, false)),
+    amend: (decide) =>
+      Effect.gen(function* () {
+        const file = { ...state.file, ...(yield* decide(state)) }
+        yield* requireLive
+        yield* save(file).pipe(
+          Effect.andThen(() => become({ ...state, file })),
+          Effect.ensuring(log.release),
+          Effect.uninterruptible,
+        )
+      }).pipe(withLock),
+    until: (holds) =>
+      Effect.async((resume) => {
+        const check = (): void => {
+          if (holds(state) && waiters.delete(check)) resume(Effect.void)
+        }
+        waiters.add(check)
+        check()
+        return Effect.sync(() => waiters.delete(check))
+      }),
+    read,
+    page: pager({ id, read, state: () => state }),
+    rest: Effect.suspend(() => (isRetired || saved === state.file ? Effect.void : save(state.file))).pipe(
+      Effect.catchAll(({ message }) => Effect.logWarning(message)),
+      Effect.ensuring(log.release),
+      Effect.uninterruptible,
+      withLock,
+    ),
+    retire: (remove) =>
+      log.release.pipe(
+        Effect.zipRight(remove),
+        Effect.map(() => {
+          isRetired = true
+        }),
+        withLock,
+      ),
+    damage: Effect.gen(function* () {
+      const found = [...problems].map(([segment, problem]) => ({ path: segment, problem }))
+      for (const torn of tornRecords.map((name) => join(directory, name))) {
+        if (!(yield* Effect.orElseSucceed(ifExists(fs.stat(torn)), () => true))) continue
+        found.push({ path: torn, problem: "holds the half-written end of a chat's log. The chat itself works" })
+      }
+      return found
+    }),
+  }
+
+  const { lastSeq = 0, settledSeq = 0 } = stored
+  if (logBytes !== undefined && log.bytes() < logBytes) {
+    problems.set(join(directory, "events"), "is shorter than when it was last written: records are missing")
+  }
+  if (logBytes !== log.bytes() || settledSeq < lastSeq) {
+    const torn = yield* Effect.mapError(log.mendTail, storageFailed)
+    if (torn !== undefined && !tornRecords.includes(torn)) tornRecords.push(torn)
+    const open = read({ afterSeq: settledSeq, beforeSeq: lastSeq + 1, kinds: ({ dir }) => dir === "mux" })
+    const unread = Stream.concat(settledSeq < lastSeq ? open : Stream.empty, read({ afterSeq: lastSeq }))
+    state = yield* Stream.runFold(Stream.chunks(unread), state, fold)
+    if (torn !== undefined) state = { ...state, file: { ...state.file } }
+  }
+  const hasCaughtUp = saved !== state.file
+  if (state.file.status !== "closed" && state.file.status !== "idle") {
+    state = { ...state, file: { ...state.file, status: "idle" } }
+  }
+  if (!hasCaughtUp) saved = state.file
+  yield* Effect.ensuring(append(afterRestart(state), true), chat.rest)
+  return chat
+})
