@@ -35,6 +35,18 @@ const chatProfiles = ({ profiles }: ProfileTable): ReadonlyArray<AgentProfile> =
 export const defaultHarness = (table: ProfileTable): string | undefined =>
   table.config.defaultHarness ?? chatProfiles(table)[0]?.name
 
+/** The table as clients see it. A profile's `env` may hold keys, so it is left out. */
+export function describeProfiles({ profiles, config }: ProfileTable) {
+  const families = [...new Set(profiles.map(({ family }) => family))]
+  const namesIn = (family: string): Array<string> => profiles.filter((each) => each.family === family).map(({ name }) => name)
+  return {
+    harnesses: Object.fromEntries(
+      profiles.map(({ name, env: _env, ...shown }) => [name, { ...shown, defaults: own(config.defaults, shown.family) ?? {} }]),
+    ),
+    families: Object.fromEntries(families.map((family) => [family, namesIn(family)])),
+  }
+}
+
 function unavailable(table: ProfileTable, name: string | undefined): HarnessUnavailable {
   const known = harnessOf(name)
   const names = chatProfiles(table).map((profile) => profile.name)

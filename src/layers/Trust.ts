@@ -72,6 +72,7 @@ const make = Effect.gen(function* () {
   return Trust.of({
     status,
     levelFor,
+    damage: Effect.match(answers, { onFailure: ({ message }) => [{ path, problem: message }], onSuccess: () => [] }),
     require: Effect.fnUntraced(function* (cwd, family) {
       const level = yield* levelFor(cwd, family)
       if (level === "trusted") return

@@ -1,3 +1,4 @@
+import { join } from "node:path"
 import * as Context from "effect/Context"
 import type { ProcessEnv } from "../harness/Harness.ts"
 
@@ -14,3 +15,6 @@ export class Home extends Context.Tag("acpmux/Home")<
     readonly selfArgv: readonly [string, ...Array<string>]
   }
 >() {}
+
+/** The daemon holds a lock on this file for as long as it runs. */
+export const lockPath = ({ directory }: Home["Type"]): string => join(directory, "daemon.lock")

@@ -66,7 +66,6 @@ const make = Effect.gen(function* () {
   const launch = Effect.fnUntraced(function* (chat: Chat) {
     const table = yield* profile.current
     const { file } = chat.state()
-    yield* outside.requireNoOtherWriter(file)
     const { command, params } = yield* planLaunch(table, file)
     let pid: number | undefined
     yield* Effect.addFinalizer(() => (pid === undefined ? Effect.void : ledger.leave(pid)))
@@ -126,6 +125,7 @@ const make = Effect.gen(function* () {
   const use: Service["use"] = (chat) =>
     Effect.gen(function* () {
       yield* requireUnfrozen(chat.state())
+      yield* outside.requireNoOtherWriter(chat.state().file)
       const known = running.get(chat)
       if (known?.link.isLost()) yield* end(chat, known, mux("exited", { message: (yield* known.link.lost).message }))
       const used = running.get(chat) ?? (yield* start(chat))

@@ -1,0 +1,39 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { InvalidParams } from "../../domain/errors.ts"
+import { refusal } from "../../domain/handoffRecord.ts"
+import { Caller } from "../../services/Caller.ts"
+import { Git } from "../../services/Git.ts"
+import { Handoffs } from "../../services/Handoffs.ts"
+import { CheckpointApi } from "../CheckpointApi.ts"
+import { HandoffApi } from "../HandoffApi.ts"
+import { WithCaller } from "../wire/WithCaller.ts"
+
+const handoff = HandoffApi.middleware(WithCaller).toLayer(
+  Effect.map(Handoffs, (handoffs) => ({
+    "_acpmux/handoff_prepare": (request) => Effect.flatMap(Caller, (caller) => handoffs.prepare(request, caller)),
+    "_acpmux/handoff_get": ({ handoffId, sessionId }) => {
+      if (handoffId !== undefined) return handoffs.get(handoffId)
+      if (sessionId !== undefined) return handoffs.ofSession(sessionId)
+      return Effect.fail(new InvalidParams({ message: "give a handoffId or a sessionId" }))
+    },
+    "_acpmux/handoff_draft": (request) => Effect.flatMap(Caller, (caller) => handoffs.draft(request, caller)),
+    "_acpmux/handoff_start": (request) => Effect.flatMap(Caller, (caller) => handoffs.start(request, caller)),
+    "_acpmux/handoff_discard": ({ handoffId }) =>
+      Effect.as(handoffs.discard(handoffId), { handoffId, discarded: true as const }),
+  })),
+)
+
+const checkpoint = CheckpointApi.toLayer(
+  Effect.map(Effect.all([Handoffs, Git]), ([handoffs, git]) => ({
+    "_acpmux/checkpoint": Effect.fnUntraced(function* (request) {
+      const { handoffId, source } = yield* handoffs.get(request.handoffId)
+      const saved = yield* Effect.mapError(git.checkpoint(source.cwd, handoffId), ({ message }) =>
+        refusal("checkpoint_failed", `${message}\nTo go on without a snapshot, add: --checkpoint none --attest`),
+      )
+      return saved ?? null
+    }),
+  })),
+)
+
+export const layer = Layer.merge(handoff, checkpoint)
