@@ -1,4 +1,5 @@
 import { isAbsolute, resolve } from "node:path"
+import { isDeepStrictEqual } from "node:util"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -170,6 +171,13 @@ const make = Effect.gen(function* () {
       ),
     setMode,
     setOption,
+    offerMcpServers: Effect.fnUntraced(function* (chat, mcpServers, actor) {
+      if (mcpServers.length === 0) return
+      yield* requireLocalPerson(actor, "give an agent MCP servers")
+      if (isDeepStrictEqual(mcpServers, chat.state().file.mcpServers)) return
+      yield* chat.amend(() => Effect.succeed({ mcpServers }))
+      if (!turns.isBusy(chat)) yield* agents.stop(chat)
+    }),
     setDraft: (chat, text) => chat.amend((state) => Effect.as(requireUnfrozen(state), { composerDraft: text || undefined })),
   })
 })

@@ -11,6 +11,8 @@ export interface Channel {
   readonly unsentBytes: () => number
   /** Waits until all that was sent so far has left this process, or never can. */
   readonly drained: Effect.Effect<void>
+  /** Tells the other side that nothing more will be sent. */
+  readonly finish: Effect.Effect<void>
   /** Waits until nothing more can be sent. */
   readonly closed: Effect.Effect<void>
 }

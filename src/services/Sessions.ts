@@ -3,6 +3,7 @@ import type * as Effect from "effect/Effect"
 import type { OptionValue } from "../domain/acp.ts"
 import type { Actor } from "../domain/actor.ts"
 import type { ChatError } from "../domain/errors.ts"
+import type { JsonObject } from "../domain/json.ts"
 import type { Policy, Rules } from "../domain/policy.ts"
 import type { NewSession } from "../harness/newChat.ts"
 import type { Chat } from "./Chats.ts"
@@ -37,6 +38,8 @@ export class Sessions extends Context.Tag("acpmux/Sessions")<
     readonly setRules: (chat: Chat, rules: Rules | undefined, actor: Actor) => Change
     readonly setMode: (chat: Chat, modeId: string, actor: Actor) => Change
     readonly setOption: (chat: Chat, id: string, value: OptionValue, actor: Actor) => Change
+    /** They apply from the agent's next start. An empty list keeps those that the chat has. */
+    readonly offerMcpServers: (chat: Chat, servers: ReadonlyArray<JsonObject>, actor: Actor) => Change
     readonly setDraft: (chat: Chat, text: string) => Change
   }
 >() {}

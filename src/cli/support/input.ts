@@ -63,13 +63,19 @@ const askLine = (question: string): Effect.Effect<string | undefined> =>
     return Effect.sync(() => reader.close())
   })
 
-/** Asks until the answer starts one of the choices. Enter alone chooses nothing. Undefined at Ctrl-D. */
+export const menuOf = (choices: ReadonlyArray<string>): string =>
+  choices.map((choice) => `[${choice[0]}]${choice.slice(1)}`).join(", ")
+
+/** The choice that the typed text starts. Enter alone chooses nothing. */
+export const pick = <Choice extends string>(choices: ReadonlyArray<Choice>, typed: string): Choice | undefined =>
+  choices.find((choice) => typed.trim() !== "" && choice.startsWith(typed.trim().toLowerCase()))
+
+/** Asks until one is picked. Undefined at Ctrl-D. */
 export const choose = Effect.fnUntraced(function* <Choice extends string>(question: string, choices: ReadonlyArray<Choice>) {
-  const menu = choices.map((choice) => `[${choice[0]}]${choice.slice(1)}`).join(", ")
   yield* dropTypedAhead
   while (true) {
-    const typed = (yield* askLine(`${question} ${menu}: `))?.trim().toLowerCase()
-    const chosen = choices.find((choice) => typed && choice.startsWith(typed))
+    const typed = yield* askLine(`${question} ${menuOf(choices)}: `)
+    const chosen = pick(choices, typed ?? "")
     if (typed === undefined || chosen !== undefined) return chosen
   }
 })

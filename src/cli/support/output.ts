@@ -1,4 +1,5 @@
 // All printing goes through here: results to stdout, progress to stderr, and no one else's text unsanitised.
+import { homedir } from "node:os"
 import { styleText } from "node:util"
 import * as Effect from "effect/Effect"
 
@@ -70,3 +71,20 @@ export const printTable = (rows: ReadonlyArray<ReadonlyArray<string>>, hasHeader
 
 /** Whether a person can be asked a question. */
 export const isInteractive = (): boolean => process.stdin.isTTY === true && process.stderr.isTTY === true
+
+/** A slow reader of stdout holds the producer back, so that output does not pile up in memory. */
+export const stdoutDrained: Effect.Effect<void> = Effect.suspend(() =>
+  process.stdout.writableNeedDrain
+    ? Effect.async((resume) => void process.stdout.once("drain", () => resume(Effect.void)))
+    : Effect.void,
+)
+
+/** A path under the user's home, as a shell would shorten it. */
+export const tilde = (path: string): string =>
+  `${path}/`.startsWith(`${homedir()}/`) ? `~${path.slice(homedir().length)}` : path
+
+export function age(at: number): string {
+  const seconds = Math.max(0, (Date.now() - at) / 1000)
+  const [unit, size] = ([["d", 86_400], ["h", 3600], ["m", 60]] as const).find(([, each]) => seconds >= each) ?? ["s", 1]
+  return `${Math.floor(seconds / size)}${unit}`
+}

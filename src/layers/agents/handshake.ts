@@ -12,7 +12,7 @@ import type { ProfileTable } from "../../harness/profiles.ts"
 import type { SessionParams } from "./command.ts"
 import { answerFailure } from "./failures.ts"
 import type { Link } from "./link.ts"
-import { changeMode, changeModel, changeOption, optionId } from "./settings.ts"
+import { changeMode, changeModel, changeOption } from "./settings.ts"
 
 const startFailed = (message: string): AgentFailed => new AgentFailed({ reason: "agent.start_failed", message })
 
@@ -80,20 +80,18 @@ export const handshake = Effect.fnUntraced(function* (
     change.pipe(
       Effect.catchTag("RpcFailure", explain),
       Effect.map((next) => (view = next)),
-      Effect.catchIf(
-        (error) => error._tag === "InvalidParams" || error.reason === "agent.error",
-        ({ message }) =>
-          file.agentIsBlank === undefined && !hasHistory
-            ? startFailed(message)
-            : Effect.sync(() => records.push(mux("setting_failed", { error: message }))),
-      ),
+      Effect.catchAll((error) => {
+        if (error._tag !== "InvalidParams" && error.reason !== "agent.error") return Effect.fail(error)
+        if (file.agentIsBlank === undefined && !hasHistory) return Effect.fail(startFailed(error.message))
+        return Effect.sync(() => records.push(mux("setting_failed", { error: error.message })))
+      }),
     )
   const current = modelOf({ ...view, modelRequest: undefined })
   if (file.modelRequest !== undefined && file.modelRequest !== current) {
     yield* prefer(changeModel(link, view, file.modelRequest))
   }
   if (file.effortRequest !== undefined) {
-    yield* prefer(changeOption(link, view, optionId(view, "thought_level") ?? "effort", file.effortRequest))
+    yield* prefer(changeOption(link, view, "effort", file.effortRequest))
   }
   for (const [id, value] of Object.entries(file.optionRequests ?? {})) yield* prefer(changeOption(link, view, id, value))
 

@@ -1,7 +1,7 @@
 // Setting an agent's mode and options, and checking that they took.
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { AgentSession, type OptionValue } from "../../domain/acp.ts"
+import { AgentSession, type ConfigOptions, type OptionValue } from "../../domain/acp.ts"
 import { AgentFailed, InvalidParams, type RpcFailure } from "../../domain/errors.ts"
 import { decode, dig, digText } from "../../domain/json.ts"
 import { type AgentView, modeOf, withMode, withOptions } from "../../domain/sessionFile.ts"
@@ -12,9 +12,10 @@ type Change = Effect.Effect<AgentView, InvalidParams | RpcFailure | LinkLost>
 const request = (link: Link, method: string, params: object): Effect.Effect<unknown, RpcFailure | LinkLost> =>
   Effect.suspend(() => link.begin(method, { sessionId: link.sessionId, ...params }))
 
-/** An option by its id, or else by its category. */
-export const optionId = ({ configOptions }: AgentView, name: string): string | undefined =>
-  (configOptions?.find(({ id }) => id === name) ?? configOptions?.find(({ category }) => category === name))?.id
+/** An option by its id, or else by its category, since agents name the same thing differently. */
+const optionNamed = ({ configOptions }: AgentView, name: string): ConfigOptions[number] | undefined =>
+  configOptions?.find(({ id }) => id === name) ??
+  configOptions?.find(({ category }) => category === (name === "effort" ? "thought_level" : name))
 
 /** The values that a select option offers, which may be in groups. */
 function choicesOf(options: unknown): Array<string> {
@@ -23,13 +24,13 @@ function choicesOf(options: unknown): Array<string> {
 }
 
 export const changeOption = Effect.fnUntraced(function* (link: Link, view: AgentView, id: string, value: OptionValue) {
-  const option = view.configOptions?.find((each) => each.id === id)
+  const option = optionNamed(view, id)
   if (option === undefined) {
     const ids = view.configOptions?.map((each) => each.id).join(", ") || "none"
     return yield* new InvalidParams({ message: `the agent has no option ${id}. Its options: ${ids}` })
   }
   const typed = typeof value === "boolean" ? { type: "boolean" } : {}
-  const answer = yield* request(link, "session/set_config_option", { configId: id, value, ...typed }).pipe(
+  const answer = yield* request(link, "session/set_config_option", { configId: option.id, value, ...typed }).pipe(
     Effect.mapError((error) => {
       const choices = choicesOf(option.options)
       return error._tag === "RpcFailure" && choices.length > 0 && !choices.includes(String(value))
@@ -43,9 +44,8 @@ export const changeOption = Effect.fnUntraced(function* (link: Link, view: Agent
 })
 
 export function changeModel(link: Link, view: AgentView, model: string): Change {
-  const id = optionId(view, "model")
-  return id !== undefined || view.models === undefined
-    ? changeOption(link, view, id ?? "model", model)
+  return optionNamed(view, "model") !== undefined || view.models === undefined
+    ? changeOption(link, view, "model", model)
     : Effect.as(request(link, "session/set_model", { modelId: model }), {
         ...view,
         models: { ...view.models, currentModelId: model },

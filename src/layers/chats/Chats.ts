@@ -70,7 +70,7 @@ const make = Effect.gen(function* () {
   const loadAll = (some: Iterable<string>): Effect.Effect<void> =>
     Effect.forEach(some, (id) => Effect.ignore(get(id)), { concurrency: 8, discard: true })
   const loading = fork(loadAll(folders.ids))
-  const loaded = Effect.andThen(Fiber.await(loading), () => (failures.size > 0 ? loadAll([...failures.keys()]) : undefined))
+  const loaded = Effect.flatMap(Fiber.await(loading), () => loadAll([...failures.keys()]))
 
   const find: Service["find"] = Effect.fnUntraced(function* (key) {
     const byId = yield* get(key)

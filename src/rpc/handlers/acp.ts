@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import { requireLocalPerson } from "../../domain/actor.ts"
 import type { ChatError } from "../../domain/errors.ts"
+import type { JsonObject } from "../../domain/json.ts"
 import { limits } from "../../domain/limits.ts"
 import { promptFrom } from "../../domain/queue.ts"
 import { abbreviate } from "../../domain/text.ts"
@@ -59,10 +59,10 @@ export const layer = AcpApi.middleware(WithCaller).toLayer(
     const act = <R>(key: string, action: (chat: Chat) => Effect.Effect<void, ChatError, R>) =>
       Effect.as(Effect.flatMap(chats.find(key), action), {})
 
-    const reopen = Effect.fnUntraced(function* (request: { sessionId: string; mcpServers?: ReadonlyArray<unknown> | undefined }) {
+    const reopen = Effect.fnUntraced(function* (request: { sessionId: string; mcpServers?: ReadonlyArray<JsonObject> | undefined }) {
       const caller = yield* Caller
-      if (request.mcpServers?.length) yield* requireLocalPerson(caller, "give an agent MCP servers")
       const chat = yield* chats.find(request.sessionId)
+      yield* sessions.offerMcpServers(chat, request.mcpServers ?? [], caller)
       yield* feed.replay(chat, caller.connection)
       return opened(chat)
     })

@@ -52,6 +52,7 @@ export function lineChannel(input: Readable, output: Writable, maxLineBytes: num
             closed.await,
           ),
     ),
+    finish: Effect.sync(() => void output.end()),
     closed: closed.await,
   }
 }

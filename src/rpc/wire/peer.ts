@@ -58,7 +58,7 @@ export const cancelMethod = "$/cancel_request"
 export const notification = (method: string, params: unknown): string =>
   JSON.stringify({ jsonrpc: "2.0", method, params })
 
-const tooLarge = (bytes?: number): WireError => ({
+export const tooLarge = (bytes?: number): WireError => ({
   code: Code.refused,
   message: `message.too_large: one message may hold at most ${limits.messageBytes / 2 ** 20} MiB`,
   data: { reason: "message.too_large", limit: limits.messageBytes, bytes },

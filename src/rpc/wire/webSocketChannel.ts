@@ -51,6 +51,7 @@ export function webSocketChannel(socket: WebSocket, batch: (write: () => void) =
     },
     unsentBytes: () => socket.bufferedAmount,
     drained: flushed.await,
+    finish: Effect.sync(() => socket.close()),
     closed: closed.await,
   }
 }

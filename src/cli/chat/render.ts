@@ -1,0 +1,125 @@
+// Turns a chat's records into readable text. All that an agent or another client wrote is sanitised here.
+import { chunkText, updateOf } from "../../domain/acp.ts"
+import type { Event } from "../../domain/events.ts"
+import { dig, digText } from "../../domain/json.ts"
+import { abbreviate, plural } from "../../domain/text.ts"
+import { oneLine, paint, paintError, type Style, sanitize } from "../support/output.ts"
+
+/** What a view of a chat asks the daemon for. */
+export const shownKinds = ["transcript", "resume_failed", "setting_failed", "stderr", "transferred", "remote_floor_cancel"]
+
+export interface Screen {
+  readonly reply: (text: string) => void
+  /** Whole lines: tool calls, plans and notices. */
+  readonly aside: (text: string) => void
+  readonly paint: (style: Style, text: string) => string
+}
+
+const toStdout = (text: string): void => void process.stdout.write(text)
+
+/** The reply is the result, and the rest is progress. */
+export const replyScreen: Screen = { reply: toStdout, aside: (text) => process.stderr.write(text), paint: paintError }
+export const wholeScreen: Screen = { reply: toStdout, aside: toStdout, paint }
+
+export interface Renderer {
+  readonly render: (events: Iterable<Event>) => void
+  readonly note: (text: string, style?: Style) => void
+  readonly endLine: () => void
+}
+
+const stepMarks: Readonly<Record<string, string>> = { completed: "[x]", in_progress: "[>]" }
+
+function planText(entries: unknown): string {
+  const steps = (Array.isArray(entries) ? entries : []).map(
+    (step) => `  ${stepMarks[digText(step, "status") ?? ""] ?? "[ ]"} ${oneLine(digText(step, "content") ?? "")}`,
+  )
+  return ["Plan:", ...steps].join("\n")
+}
+
+/** With `isTranscript`, prompts and the failures of turns are shown too. */
+export function makeRenderer(screen: Screen, name: string, isTranscript: boolean): Renderer {
+  const toolTitles = new Map<unknown, string>()
+  let unwritten = ""
+  let isMidLine = false
+  let isThinking = false
+  let lastPlan = ""
+
+  function flush(): void {
+    if (unwritten === "") return
+    isMidLine = !unwritten.endsWith("\n")
+    screen.reply(sanitize(unwritten))
+    unwritten = ""
+  }
+  function endLine(): void {
+    flush()
+    if (isMidLine) screen.reply("\n")
+    isMidLine = false
+  }
+  function note(text: string, style: Style = "dim"): void {
+    endLine()
+    const lines = sanitize(text).split("\n")
+    screen.aside(`${lines.map((line) => (line === "" ? "" : screen.paint(style, line))).join("\n")}\n`)
+  }
+
+  function showTool(update: unknown): void {
+    const id = dig(update, "toolCallId")
+    const status = digText(update, "status")
+    const known = toolTitles.get(id)
+    const title = abbreviate(digText(update, "title") ?? known ?? "a tool", 160)
+    if (status === "failed") note(`✗ ${title}`, "red")
+    else if (title !== known) note(`• ${title}`, "cyan")
+    if (status === "completed" || status === "failed") toolTitles.delete(id)
+    else toolTitles.set(id, title)
+  }
+
+  function showUpdate({ kind, msg }: Event): void {
+    if (kind === "agent_message_chunk") unwritten += chunkText(msg)
+    else if (kind === "agent_thought_chunk" && !isThinking) note("(thinking)")
+    else if (kind === "tool_call" || kind === "tool_call_update") showTool(updateOf(msg))
+    else if (kind === "plan" && planText(dig(updateOf(msg), "entries")) !== lastPlan) {
+      lastPlan = planText(dig(updateOf(msg), "entries"))
+      note(lastPlan)
+    }
+    isThinking = kind === "agent_thought_chunk"
+  }
+
+  function showRecord({ kind, msg }: Event): void {
+    const text = (key: string): string => digText(msg, key) ?? ""
+    switch (kind) {
+      case "user_message":
+        return isTranscript ? note(`\n${text("text").replace(/^/gm, "> ")}`, "bold") : undefined
+      case "turn_result":
+        if (msg.status === "cancelled") return note("(cancelled)")
+        if (msg.status === "failed") return isTranscript ? note(`The turn failed: ${text("errorText")}`, "red") : endLine()
+        return text("stopReason") === "end_turn" ? endLine() : note(`The agent stopped: ${text("stopReason")}`, "yellow")
+      case "prompt_refused":
+        return isTranscript ? note(`A queued prompt was refused: ${text("error")}`, "red") : undefined
+      case "queue_paused": {
+        const held = plural(Array.isArray(msg.held) ? msg.held.length : 0, "queued prompt")
+        return note(`${text("error") && `${text("error")}\n`}Holding ${held}. To release: acpmux queue ${name} --resume`, "yellow")
+      }
+      case "resume_failed":
+        return note(`The agent starts afresh, and is told the chat so far (${abbreviate(text("error"), 200)}).`, "yellow")
+      case "setting_failed":
+        return note(`A setting of this chat no longer applies: ${text("error")}`, "yellow")
+      case "stderr":
+        return note(`The agent printed a line that is not ACP: ${abbreviate(text("text"), 100)}`, "yellow")
+      case "remote_floor_cancel":
+        return note("Cancelled: the agent left its asking mode during a web client's turn.", "yellow")
+      case "transferred":
+        return note("The chat has moved to another daemon.", "yellow")
+    }
+  }
+
+  return {
+    render(events) {
+      for (const event of events) {
+        if (event.dir === "mux") showRecord(event)
+        else if (event.dir === "in") showUpdate(event)
+      }
+      flush()
+    },
+    note,
+    endLine,
+  }
+}
