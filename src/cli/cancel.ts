@@ -13,7 +13,9 @@ const cancel = Effect.fnUntraced(function* (key: string) {
   yield* client.listen((events) => (events.length > 0 ? ended.open : Effect.void))
   yield* client.call("session/cancel", { sessionId: session.sessionId })
   yield* Effect.raceFirst(ended.await, client.disconnected)
-  yield* tell(session.turn === null ? `No turn was running in ${session.name}.` : `Stopped the turn in ${session.name}.`)
+  yield* tell(
+    session.turn === null ? `No turn was running in ${session.name}.` : `Stopped the turn in ${session.name}.`,
+  )
 })
 
 export const define: Define = (command) =>

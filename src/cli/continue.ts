@@ -47,7 +47,9 @@ const ofChat = Effect.fnUntraced(function* (
     ? client.call("_acpmux/adopt_newest", { cwd: process.cwd(), exceptHarness: harness })
     : client.call("_acpmux/adopt", { sessionId: session })
   if (session === undefined && !json) {
-    yield* tell(`The newest chat here is ${source.name} (${source.harness}, ${age(source.updatedAt)} ago): ${abbreviate(source.title ?? "", 60)}`)
+    yield* tell(
+      `The newest chat here is ${source.name} (${source.harness}, ${age(source.updatedAt)} ago): ${abbreviate(source.title ?? "", 60)}`,
+    )
   }
   if (!json && !source.remoteOrigin) yield* askTrust(client, source.cwd)
   const { sessionId } = source
@@ -57,7 +59,8 @@ const ofChat = Effect.fnUntraced(function* (
   let handoff = yield* steps.call("_acpmux/handoff_prepare", request)
   // A repeat gives the stored record, whatever else was asked.
   const wanted = { ...edits, memoryRefs }
-  if (handoff.state === "draft" && Object.values(wanted).some((edit) => edit !== undefined)) handoff = yield* steps.draft(handoff, wanted)
+  if (handoff.state === "draft" && Object.values(wanted).some((edit) => edit !== undefined))
+    handoff = yield* steps.draft(handoff, wanted)
 
   const starting = { promptId: options.promptId, json, evenOutsideGit: true }
   if (!json) yield* print(describeHandoff(handoff))
@@ -67,10 +70,17 @@ const ofChat = Effect.fnUntraced(function* (
   if (handoff.state === "started") return yield* tell(`Follow it: acpmux attach ${handoff.target.name}`)
   if (isInteractive()) return yield* review(steps, handoff, starting)
   const again = [source.name, "--to", harness, ...(key ? ["--key", key] : []), ...(policy ? ["--policy", policy] : [])]
-  yield* tell(`Read it:  acpmux continue --handoff ${handoff.handoffId}\nStart it: acpmux continue ${again.map(shellQuote).join(" ")} --start`)
+  yield* tell(
+    `Read it:  acpmux continue --handoff ${handoff.handoffId}\nStart it: acpmux continue ${again.map(shellQuote).join(" ")} --start`,
+  )
 })
 
-const ofHandoff = Effect.fnUntraced(function* (client: FollowingClient, handoffId: string, options: Options, edits: Edits) {
+const ofHandoff = Effect.fnUntraced(function* (
+  client: FollowingClient,
+  handoffId: string,
+  options: Options,
+  edits: Edits,
+) {
   const steps = handoffSteps(client)
   const { json, promptId } = options
   if (options.discard) return yield* steps.discard(handoffId, json)
@@ -87,7 +97,8 @@ const proceed = Effect.fnUntraced(function* (session: string | undefined, option
   if (problem !== undefined) return yield* usageError(`${problem}. See: acpmux continue --help`)
   const edits: Edits = {
     text: options.text === undefined ? undefined : yield* readText(options.text),
-    checkpoint: options.checkpoint === undefined ? undefined : { ref: options.checkpoint, attest: options.attest === true },
+    checkpoint:
+      options.checkpoint === undefined ? undefined : { ref: options.checkpoint, attest: options.attest === true },
   }
   const client = yield* connectChat
   yield* options.handoff === undefined
@@ -103,7 +114,14 @@ export const define: Define = (command) =>
     .addOption(new Option("--policy <policy>", "compared with the source's").choices(["same", "narrower"] as const))
     .option("--memory <ref>", "name a note for the agent to read", collect)
     .option("--key <key>", "a repeat with this key gives the same handoff")
-    .addOption(new Option("--handoff <id>", "show, edit, start or discard this one").conflicts(["to", "memory", "policy", "key"]))
+    .addOption(
+      new Option("--handoff <id>", "show, edit, start or discard this one").conflicts([
+        "to",
+        "memory",
+        "policy",
+        "key",
+      ]),
+    )
     .option("--text <file>", "replace the capsule; - reads stdin")
     .option("--checkpoint <ref>", "use this ref instead of taking a snapshot")
     .option("--attest", "confirm that the ref holds your work")

@@ -40,14 +40,19 @@ const run = Effect.fnUntraced(function* (options: { listen?: string; readyFd?: n
     onReady: (status) =>
       Effect.zipRight(
         announce({ ready: true, ...status, webUrl: status.listen && `ws://${status.listen}` }),
-        tell(`acpmux daemon ${status.pid} listens on ${status.socket}${status.listen ? ` and ws://${status.listen}` : ""}`),
+        tell(
+          `acpmux daemon ${status.pid} listens on ${status.socket}${status.listen ? ` and ws://${status.listen}` : ""}`,
+        ),
       ),
-  }).pipe(Effect.tapError((error) => announce({ ready: false, error: error.message, reason: digText(error, "reason") })))
+  }).pipe(
+    Effect.tapError((error) => announce({ ready: false, error: error.message, reason: digText(error, "reason") })),
+  )
 })
 
 const status = Effect.fnUntraced(function* ({ json }: { json?: boolean }) {
   const daemon = yield* running
-  if (daemon === undefined) return yield* new CliError({ message: "no daemon runs. Any other acpmux command starts one." })
+  if (daemon === undefined)
+    return yield* new CliError({ message: "no daemon runs. Any other acpmux command starts one." })
   const found = yield* daemon.call("_acpmux/status", {})
   if (json) return yield* printJson(found)
   yield* print(`acpmux ${found.version}, pid ${found.pid}, on ${homeFrom(process.env).socket}`)
@@ -62,7 +67,10 @@ const stop = Effect.gen(function* () {
   yield* Effect.catchTag(daemon.call("_acpmux/shutdown", {}), "ConnectionLost", () => Effect.void)
   for (let waits = 0; processEntry(pid) !== undefined; waits++) {
     if (waits === 1500) {
-      return yield* new CliError({ message: `the daemon did not stop. End it: kill -9 ${pid}`, exitCode: ExitCode.timeout })
+      return yield* new CliError({
+        message: `the daemon did not stop. End it: kill -9 ${pid}`,
+        exitCode: ExitCode.timeout,
+      })
     }
     yield* Effect.sleep("10 millis")
   }

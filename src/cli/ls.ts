@@ -34,17 +34,32 @@ const list = Effect.fnUntraced(function* ({ all, json, quiet }: { all?: true; js
   const names = [...sessions.map(({ name }) => name), ...outside.map(({ id }) => id)]
   if (quiet) return names.length > 0 ? yield* print(names.join("\n")) : undefined
   if (names.length === 0) {
-    return yield* tell(`No chats. Start one: acpmux run "PROMPT"${all ? "" : "\nClosed ones, and those of claude and codex: acpmux ls --all"}`)
+    return yield* tell(
+      `No chats. Start one: acpmux run "PROMPT"${all ? "" : "\nClosed ones, and those of claude and codex: acpmux ls --all"}`,
+    )
   }
   if (sessions.length > 0) {
-    const rows = sessions.map((chat) => [chat.name, chat.harness, stateOf(chat), age(chat.updatedAt), folder(chat.cwd), abbreviate(chat.title ?? "", 60)])
+    const rows = sessions.map((chat) => [
+      chat.name,
+      chat.harness,
+      stateOf(chat),
+      age(chat.updatedAt),
+      folder(chat.cwd),
+      abbreviate(chat.title ?? "", 60),
+    ])
     yield* printTable([["NAME", "AGENT", "STATE", "AGE", "FOLDER", "ABOUT"], ...rows], true)
   }
   if (outside.length === 0) return
   if (sessions.length > 0) yield* print("")
   // Any unique prefix works as SESSION. Thirteen characters tell time-ordered ids apart.
   const idOf = (id: string): string => (process.stdout.isTTY ? id.slice(0, 13) : id)
-  const rows = outside.map((chat) => [idOf(chat.id), chat.family, age(chat.updatedAt), folder(chat.cwd), abbreviate(chat.firstPrompt, 60)])
+  const rows = outside.map((chat) => [
+    idOf(chat.id),
+    chat.family,
+    age(chat.updatedAt),
+    folder(chat.cwd),
+    abbreviate(chat.firstPrompt, 60),
+  ])
   yield* printTable([["BEGUN OUTSIDE", "AGENT", "AGE", "FOLDER", "FIRST PROMPT"], ...rows], true)
 })
 

@@ -30,7 +30,8 @@ function promptIdOf({ queue, name }: Summary, id: string): Effect.Effect<string,
 const queue = Effect.fnUntraced(function* (key: string, id: string | undefined, { json, ...options }: Options) {
   const [action, ...more] = Object.keys(options)
   if (more.length > 0) return yield* usageError("do one thing at a time")
-  if (action !== undefined && action !== "resume" && id === undefined) return yield* usageError(`--${action} needs a prompt's id`)
+  if (action !== undefined && action !== "resume" && id === undefined)
+    return yield* usageError(`--${action} needs a prompt's id`)
   const { call } = yield* daemonClient(ChatApi)
   let chat = yield* call("_acpmux/info", { sessionId: key })
 
@@ -39,7 +40,16 @@ const queue = Effect.fnUntraced(function* (key: string, id: string | undefined, 
     const { edit, move, next, interrupt } = options
     const text = edit === undefined ? undefined : yield* readPrompt(edit)
     const index = move === undefined ? undefined : Math.max(0, move - 1)
-    const op = text !== undefined ? "update" : index !== undefined ? "move" : next ? "send_now" : interrupt ? "interrupt" : "resume"
+    const op =
+      text !== undefined
+        ? "update"
+        : index !== undefined
+          ? "move"
+          : next
+            ? "send_now"
+            : interrupt
+              ? "interrupt"
+              : "resume"
     const wasWaiting = options.remove
       ? (yield* call("_acpmux/queue_remove", { ...target, promptId: target.promptId ?? "" })).removed
       : (yield* call("_acpmux/queue_edit", { ...target, op, text, index })).ok

@@ -15,7 +15,11 @@ const lastPrompt = Effect.fnUntraced(function* (client: FollowingClient, session
   return last?.dir === "mux" ? promptOfRecord(last.msg) : yield* usageError("this chat has no prompt to send again")
 })
 
-const send = Effect.fnUntraced(function* (key: string, argument: string | undefined, options: TurnOptions & { again?: true }) {
+const send = Effect.fnUntraced(function* (
+  key: string,
+  argument: string | undefined,
+  options: TurnOptions & { again?: true },
+) {
   if ((argument === undefined) !== (options.again === true)) return yield* usageError("give either a prompt or --again")
   const given = argument === undefined ? undefined : yield* promptFrom({ text: yield* readPrompt(argument) })
   const client = yield* connectChat

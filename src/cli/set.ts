@@ -33,7 +33,11 @@ const set = Effect.fnUntraced(function* (key: string, { json, ...options }: Opti
     const kept = clearRules ? null : rulesJson
     const plus = (old: ReadonlyArray<string> = [], added: ReadonlyArray<string> = []) =>
       old.length + added.length === 0 ? undefined : [...new Set([...old, ...added])]
-    const lists = { autoApprove: plus(kept?.autoApprove, allow), ask: plus(kept?.ask, ask), autoDeny: plus(kept?.autoDeny, deny) }
+    const lists = {
+      autoApprove: plus(kept?.autoApprove, allow),
+      ask: plus(kept?.ask, ask),
+      autoDeny: plus(kept?.autoDeny, deny),
+    }
     yield* call("_acpmux/set_rules", { sessionId, rules: allow || ask || deny ? { ...kept, ...lists } : null })
   }
   if (policy !== undefined) yield* call("_acpmux/set_policy", { sessionId, policy: policy as Policy })
@@ -43,13 +47,22 @@ const set = Effect.fnUntraced(function* (key: string, { json, ...options }: Opti
   if (tag !== undefined) {
     const pairs = tag.map((pair) => [pair.split("=", 1)[0] ?? "", pair.split("=").slice(1).join("=")] as const)
     const remove = pairs.filter(([, value]) => value === "").map(([each]) => each)
-    yield* call("_acpmux/tag", { sessionId, set: Object.fromEntries(pairs.filter(([, value]) => value !== "")), remove })
+    yield* call("_acpmux/tag", {
+      sessionId,
+      set: Object.fromEntries(pairs.filter(([, value]) => value !== "")),
+      remove,
+    })
   }
   if (name !== undefined) yield* call("_acpmux/rename", { sessionId, newName: name })
 
   const chat = yield* call("_acpmux/info", { sessionId })
   const { enforcement, rulesJson: rules } = chat
-  const facts = [`policy ${enforcement.policy}`, rules && `rules ${JSON.stringify(rules)}`, chat.model && `model ${chat.model}`, enforcement.detail]
+  const facts = [
+    `policy ${enforcement.policy}`,
+    rules && `rules ${JSON.stringify(rules)}`,
+    chat.model && `model ${chat.model}`,
+    enforcement.detail,
+  ]
   yield* json ? printJson(chat) : tell(`${chat.name}: ${facts.filter(Boolean).join(", ")}`)
 })
 

@@ -47,3 +47,5 @@ export const requireLocalPerson = (
           message: `a remote client cannot ${action}. Do it on the daemon's machine.`,
         }),
       )
+
+export const isPerson = (actor: Actor): boolean => Either.isRight(requirePerson(actor, ""))

@@ -72,7 +72,9 @@ export function readEdit(
   const checkpointRef = digText(checkpoint, "ref")?.trim()
   return checkpointRef && dig(checkpoint, "attest") === true
     ? Either.right({ ...edit, checkpointRef })
-    : Either.left(refusal("checkpoint_unattested", "a checkpoint needs a ref and attest: true (--checkpoint REF --attest)"))
+    : Either.left(
+        refusal("checkpoint_unattested", "a checkpoint needs a ref and attest: true (--checkpoint REF --attest)"),
+      )
 }
 
 export const attest = (ref: string | null, now: string): Checkpoint | null =>

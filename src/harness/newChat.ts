@@ -1,7 +1,7 @@
 // The settings of a new chat: the request, then its preset, its profile, its family's defaults and the daemon's.
 import { basename } from "node:path"
 import * as Either from "effect/Either"
-import { type Actor, requireLocalPerson, requirePerson } from "../domain/actor.ts"
+import { type Actor, isPerson, requireLocalPerson, requirePerson } from "../domain/actor.ts"
 import type { Env } from "../domain/config.ts"
 import { type AccessError, type HarnessUnavailable, InvalidParams } from "../domain/errors.ts"
 import { type JsonObject, own } from "../domain/json.ts"
@@ -45,7 +45,9 @@ export const settingsFor = (
     const preset = request.preset === undefined ? undefined : own(presets, request.preset)
     if (request.preset !== undefined && preset === undefined) {
       const known = Object.keys(presets ?? {}).join(", ") || "none"
-      return yield* Either.left(new InvalidParams({ message: `there is no preset ${request.preset}. Presets: ${known}` }))
+      return yield* Either.left(
+        new InvalidParams({ message: `there is no preset ${request.preset}. Presets: ${known}` }),
+      )
     }
     const profile = yield* resolveProfile(table, request.harness ?? preset?.harness)
     const sources = [request, preset, profile, own(defaults, profile.family)]
@@ -67,7 +69,7 @@ export const settingsFor = (
       yield* requirePerson(actor, `start a chat with the policy ${request.policy}`)
     }
     // The person's wide defaults are for the person's own chats.
-    const mustAsk = actor.control === "web" || actor.isAgent
+    const mustAsk = actor.control === "web" || !isPerson(actor)
     const isWide = !policyAsks(chosen("policy") ?? permissionPolicy ?? "ask")
     const remoteOrigin = actor.control !== "local"
     return {

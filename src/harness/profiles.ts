@@ -38,10 +38,14 @@ export const defaultHarness = (table: ProfileTable): string | undefined =>
 /** The table as clients see it. A profile's `env` may hold keys, so it is left out. */
 export function describeProfiles({ profiles, config }: ProfileTable) {
   const families = [...new Set(profiles.map(({ family }) => family))]
-  const namesIn = (family: string): Array<string> => profiles.filter((each) => each.family === family).map(({ name }) => name)
+  const namesIn = (family: string): Array<string> =>
+    profiles.filter((each) => each.family === family).map(({ name }) => name)
   return {
     harnesses: Object.fromEntries(
-      profiles.map(({ name, env: _env, ...shown }) => [name, { ...shown, defaults: own(config.defaults, shown.family) ?? {} }]),
+      profiles.map(({ name, env: _env, ...shown }) => [
+        name,
+        { ...shown, defaults: own(config.defaults, shown.family) ?? {} },
+      ]),
     ),
     families: Object.fromEntries(families.map((family) => [family, namesIn(family)])),
   }

@@ -26,7 +26,9 @@ export function maySetRules(table: ProfileTable, file: SessionFile, rules: Rules
   if (actor.control === "web" && (!rulesAsk(rules) || (!keeps && !asks(next)))) {
     return Either.left(policyNotAsking(file.harness, next))
   }
-  return rulesAsk(rules) && keeps ? Either.void : requirePerson(actor, "add an approving rule, or drop a deny or ask rule")
+  return rulesAsk(rules) && keeps
+    ? Either.void
+    : requirePerson(actor, "add an approving rule, or drop a deny or ask rule")
 }
 
 export function maySetMode(table: ProfileTable, file: SessionFile, mode: string, actor: Actor): Check {

@@ -120,7 +120,10 @@ const make = Effect.gen(function* () {
     // A config.json that cannot be read may have meant a narrower default.
     const table = yield* Effect.orElseSucceed(profile.configured, () => {
       const { profiles, config } = profile.lastGood()
-      return { profiles, config: { permissionPolicy: config.permissionPolicy === "deny-all" ? "deny-all" : "ask" } } as const
+      return {
+        profiles,
+        config: { permissionPolicy: config.permissionPolicy === "deny-all" ? "deny-all" : "ask" },
+      } as const
     })
     let automatic: Decision | undefined
     outcomes.set(permissionId, undefined)
@@ -134,7 +137,9 @@ const make = Effect.gen(function* () {
         }
         automatic = decisionFor(allow ?? rejectOption(request))
         const choice = automatic.option === undefined ? { cancelled: true } : { optionId: automatic.option.optionId }
-        return Effect.succeed([mux("permission_auto", { permissionId, policy: permit.policy, rule, ...choice, request })])
+        return Effect.succeed([
+          mux("permission_auto", { permissionId, policy: permit.policy, rule, ...choice, request }),
+        ])
       }),
     )
     if (Either.isRight(recorded) && automatic === undefined) return awaitAnswer(chat, permissionId, request)

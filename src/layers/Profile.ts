@@ -12,7 +12,10 @@ import { Home } from "../services/Home.ts"
 import { Processes } from "../services/Processes.ts"
 import { Profile } from "../services/Profile.ts"
 
-export const readConfig = (fs: FileSystem["Type"], { directory }: Home["Type"]): Effect.Effect<Config, ConfigInvalid> => {
+export const readConfig = (
+  fs: FileSystem["Type"],
+  { directory }: Home["Type"],
+): Effect.Effect<Config, ConfigInvalid> => {
   const path = join(directory, "config.json")
   return ifExists(fs.readText(path)).pipe(
     Effect.mapError(({ message }) => message),

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import { v7 as uuid } from "uuid"
-import { requireLocalPerson, requirePerson } from "../domain/actor.ts"
+import { isPerson, requireLocalPerson, requirePerson } from "../domain/actor.ts"
 import { requireUnfrozen } from "../domain/chatState.ts"
 import { type ChatError, InvalidParams } from "../domain/errors.ts"
 import { type Entry, mux } from "../domain/events.ts"
@@ -122,7 +122,7 @@ const make = Effect.gen(function* () {
     }
     yield* (yield* agents.use(chat)).setMode(modeId)
     yield* change(chat, (_, file) => {
-      const restores = file.remoteControlEnded && actor.control === "local" && !actor.isAgent
+      const restores = file.remoteControlEnded && actor.control === "local" && isPerson(actor)
       const restored = restores && asksOnTheWeb(table, file, modeId) ? [mux("remote_control_restored")] : []
       return Either.right([mux("mode", { modeId }), ...restored])
     })
@@ -158,13 +158,17 @@ const make = Effect.gen(function* () {
       const now = yield* Clock.currentTimeMillis
       const expiresAt = ttlSeconds === undefined ? undefined : now + ttlSeconds * 1000
       yield* change(chat, (_, { tags = {} }) => {
-        const kept = Object.entries(tags).filter(([key, tag]) => !remove.includes(key) && (tag.expiresAt ?? Infinity) > now)
+        const kept = Object.entries(tags).filter(
+          ([key, tag]) => !remove.includes(key) && (tag.expiresAt ?? Infinity) > now,
+        )
         const added = Object.entries(set).map(([key, value]) => [key, { value, expiresAt }])
         return Either.right([mux("tags", { tags: Object.fromEntries([...kept, ...added]) })])
       })
     }),
     setPolicy: (chat, policy, actor) =>
-      change(chat, (table, file) => Either.map(maySetPolicy(table, file, policy, actor), () => [mux("policy", { policy })])),
+      change(chat, (table, file) =>
+        Either.map(maySetPolicy(table, file, policy, actor), () => [mux("policy", { policy })]),
+      ),
     setRules: (chat, rules, actor) =>
       change(chat, (table, file) =>
         Either.map(maySetRules(table, file, rules, actor), () => [mux("rules", { rules: rules ?? null })]),
@@ -178,7 +182,8 @@ const make = Effect.gen(function* () {
       yield* chat.amend(() => Effect.succeed({ mcpServers }))
       if (!turns.isBusy(chat)) yield* agents.stop(chat)
     }),
-    setDraft: (chat, text) => chat.amend((state) => Effect.as(requireUnfrozen(state), { composerDraft: text || undefined })),
+    setDraft: (chat, text) =>
+      chat.amend((state) => Effect.as(requireUnfrozen(state), { composerDraft: text || undefined })),
   })
 })
 

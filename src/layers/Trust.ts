@@ -66,7 +66,13 @@ const make = Effect.gen(function* () {
       unanswered.push(...(yield* present))
     }
     const theirs = (["untrusted", "trusted"] as const).find((level) => Object.values(levels).includes(level))
-    return { cwd: folder, level: ours ?? theirs ?? "unknown", harnesses: levels, decided: ours !== undefined, unanswered }
+    return {
+      cwd: folder,
+      level: ours ?? theirs ?? "unknown",
+      harnesses: levels,
+      decided: ours !== undefined,
+      unanswered,
+    }
   })
 
   return Trust.of({

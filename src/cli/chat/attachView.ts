@@ -12,13 +12,28 @@ import { CliError } from "../support/runVerb.ts"
 import type { FollowingClient } from "./connect.ts"
 import { openConsole } from "./console.ts"
 import { makeRenderer, wholeScreen } from "./render.ts"
-import { answerInView, choicesOf, describeRequest, explainAlways, howToAnswer, stillWaiting, type Waiting } from "./requests.ts"
+import {
+  answerInView,
+  choicesOf,
+  describeRequest,
+  explainAlways,
+  howToAnswer,
+  stillWaiting,
+  type Waiting,
+} from "./requests.ts"
 
 const recentRecords = 2000
 
 /** The last turn, with a long prompt such as a capsule cut short. */
 const lastTurn = (events: ReadonlyArray<Event>): Array<Event> =>
-  events.slice(Math.max(0, events.findLastIndex(({ dir, kind }) => dir === "mux" && kind === "user_message"))).map(shorten)
+  events
+    .slice(
+      Math.max(
+        0,
+        events.findLastIndex(({ dir, kind }) => dir === "mux" && kind === "user_message"),
+      ),
+    )
+    .map(shorten)
 
 function shorten(event: Event): Event {
   const text = event.kind === "user_message" ? (digText(event.msg, "text") ?? "") : ""
@@ -80,7 +95,9 @@ const converse = Effect.fnUntraced(function* (client: FollowingClient, session: 
     Effect.catchAll(client.call("session/prompt", { sessionId, text }), (error) =>
       // A turn's own failure is shown from its record.
       Effect.flatMap(client.call("_acpmux/info", { sessionId }), ({ lastTurn: ended }) =>
-        Effect.sync(() => ended?.errorText === error.message || view.note(`Not sent: ${text}\n${error.message}`, "red")),
+        Effect.sync(
+          () => ended?.errorText === error.message || view.note(`Not sent: ${text}\n${error.message}`, "red"),
+        ),
       ),
     ).pipe(Effect.ignore, Effect.forkScoped)
 
@@ -97,7 +114,8 @@ const converse = Effect.fnUntraced(function* (client: FollowingClient, session: 
 export const attachView = Effect.fnUntraced(function* (client: FollowingClient, key: string) {
   const { session, events } = yield* client.attach(key, recentRecords)
   const lost = Effect.zipRight(client.disconnected, connectionLost())
-  if (!isInteractive() || !process.stdout.isTTY) return yield* Effect.raceFirst(watch(client, session, lastTurn(events)), lost)
+  if (!isInteractive() || !process.stdout.isTTY)
+    return yield* Effect.raceFirst(watch(client, session, lastTurn(events)), lost)
   yield* Effect.raceFirst(converse(client, session, lastTurn(events)), lost)
   yield* tell(`Left ${session.name}; it keeps running. Come back: acpmux attach ${session.name}`, "dim")
 }, Effect.scoped)

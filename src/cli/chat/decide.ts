@@ -22,7 +22,9 @@ export const decide = Effect.fnUntraced(function* (key: string, requestId: strin
     return yield* usageError(`several requests are waiting. Add the id of one:${list.join("")}`)
   }
   if (!choicesOf(only.request).includes(choice)) {
-    return yield* usageError(`the agent does not offer that. Try it ${choice === "always" ? "without" : "with"} --always.`)
+    return yield* usageError(
+      `the agent does not offer that. Try it ${choice === "always" ? "without" : "with"} --always.`,
+    )
   }
   yield* answer(client, sessionId, only, choice)
   yield* print(`${choice === "no" ? "Denied" : "Allowed"}: ${titleOf(only)}`)

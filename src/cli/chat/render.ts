@@ -6,7 +6,15 @@ import { abbreviate, plural } from "../../domain/text.ts"
 import { oneLine, paint, paintError, type Style, sanitize } from "../support/output.ts"
 
 /** What a view of a chat asks the daemon for. */
-export const shownKinds = ["transcript", "resume_failed", "setting_failed", "stderr", "transferred", "remote_floor_cancel"]
+export const shownKinds = [
+  "transcript",
+  "resume_failed",
+  "setting_failed",
+  "stderr",
+  "transferred",
+  "adopted",
+  "remote_floor_cancel",
+]
 
 export interface Screen {
   readonly reply: (text: string) => void
@@ -90,22 +98,33 @@ export function makeRenderer(screen: Screen, name: string, isTranscript: boolean
         return isTranscript ? note(`\n${text("text").replace(/^/gm, "> ")}`, "bold") : undefined
       case "turn_result":
         if (msg.status === "cancelled") return note("(cancelled)")
-        if (msg.status === "failed") return isTranscript ? note(`The turn failed: ${text("errorText")}`, "red") : endLine()
-        return text("stopReason") === "end_turn" ? endLine() : note(`The agent stopped: ${text("stopReason")}`, "yellow")
+        if (msg.status === "failed")
+          return isTranscript ? note(`The turn failed: ${text("errorText")}`, "red") : endLine()
+        return text("stopReason") === "end_turn"
+          ? endLine()
+          : note(`The agent stopped: ${text("stopReason")}`, "yellow")
       case "prompt_refused":
         return isTranscript ? note(`A queued prompt was refused: ${text("error")}`, "red") : undefined
       case "queue_paused": {
         const held = plural(Array.isArray(msg.held) ? msg.held.length : 0, "queued prompt")
-        return note(`${text("error") && `${text("error")}\n`}Holding ${held}. To release: acpmux queue ${name} --resume`, "yellow")
+        return note(
+          `${text("error") && `${text("error")}\n`}Holding ${held}. To release: acpmux queue ${name} --resume`,
+          "yellow",
+        )
       }
       case "resume_failed":
-        return note(`The agent starts afresh, and is told the chat so far (${abbreviate(text("error"), 200)}).`, "yellow")
+        return note(
+          `The agent starts afresh, and is told the chat so far (${abbreviate(text("error"), 200)}).`,
+          "yellow",
+        )
       case "setting_failed":
         return note(`A setting of this chat no longer applies: ${text("error")}`, "yellow")
       case "stderr":
         return note(`The agent printed a line that is not ACP: ${abbreviate(text("text"), 100)}`, "yellow")
       case "remote_floor_cancel":
         return note("Cancelled: the agent left its asking mode during a web client's turn.", "yellow")
+      case "adopted":
+        return note(`This chat began outside acpmux. Its earlier part: acpmux transcript ${name}`)
       case "transferred":
         return note("The chat has moved to another daemon.", "yellow")
     }

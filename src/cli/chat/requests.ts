@@ -36,7 +36,8 @@ export function describeRequest({ toolCall }: PermissionRequest): string {
   const command = Array.isArray(given) ? given.join(" ") : typeof given === "string" ? given : undefined
   const diff = diffLines(toolCall.content)
   const input = isObject(rawInput) && Object.keys(rawInput).length > 0 ? [JSON.stringify(rawInput)] : []
-  const details = command === undefined ? (diff.length > 0 ? diff : input) : command === title ? [] : command.split("\n")
+  const details =
+    command === undefined ? (diff.length > 0 ? diff : input) : command === title ? [] : command.split("\n")
   return [`The agent asks: ${title}`, ...details.map((line) => `  | ${line}`)].join("\n")
 }
 
@@ -56,7 +57,9 @@ export const choicesOf = (request: PermissionRequest): Array<Choice> =>
 /** What "always" means is up to the agent, so its own words are shown. */
 export function explainAlways(request: PermissionRequest): string {
   const option = optionFor(request, "always")
-  return option === undefined ? "" : `\n  (always = "${oneLine(digText(option, "name") ?? "")}"; the agent remembers it)`
+  return option === undefined
+    ? ""
+    : `\n  (always = "${oneLine(digText(option, "name") ?? "")}"; the agent remembers it)`
 }
 
 export const answer = (client: ChatClient, sessionId: string, { permissionId, request }: Waiting, choice: Choice) =>
@@ -64,7 +67,9 @@ export const answer = (client: ChatClient, sessionId: string, { permissionId, re
 
 /** As when someone else was faster: the view goes on. */
 export const answerInView = (client: ChatClient, sessionId: string, view: Renderer, waiting: Waiting, choice: Choice) =>
-  Effect.catchAll(answer(client, sessionId, waiting, choice), ({ message }) => Effect.sync(() => view.note(message, "red")))
+  Effect.catchAll(answer(client, sessionId, waiting, choice), ({ message }) =>
+    Effect.sync(() => view.note(message, "red")),
+  )
 
 /** The requests that still wait after these records. */
 export function stillWaiting(before: ReadonlyArray<Waiting>, events: ReadonlyArray<Event>): ReadonlyArray<Waiting> {

@@ -14,7 +14,15 @@ import { isInteractive, print, printJson } from "../support/output.ts"
 import { CliError, ExitCode } from "../support/runVerb.ts"
 import type { FollowingClient } from "./connect.ts"
 import { makeRenderer, replyScreen } from "./render.ts"
-import { answerInView, choicesOf, describeRequest, explainAlways, howToAnswer, stillWaiting, type Waiting } from "./requests.ts"
+import {
+  answerInView,
+  choicesOf,
+  describeRequest,
+  explainAlways,
+  howToAnswer,
+  stillWaiting,
+  type Waiting,
+} from "./requests.ts"
 
 export interface TurnOptions {
   readonly promptId?: string | undefined
@@ -60,7 +68,11 @@ export const streamTurn = Effect.fnUntraced(function* (
   const { sessionId, name } = session
   const promptId = options.promptId ?? randomUUID()
   const sending = client
-    .call("session/prompt", { sessionId, prompt, _meta: { acpmux: { promptId, resend: options.promptId !== undefined } } })
+    .call("session/prompt", {
+      sessionId,
+      prompt,
+      _meta: { acpmux: { promptId, resend: options.promptId !== undefined } },
+    })
     .pipe(
       Effect.catchTag("ConnectionLost", () => {
         const retry = `acpmux send ${name} --prompt-id ${shellQuote(promptId)} PROMPT`
@@ -96,7 +108,9 @@ export const streamTurn = Effect.fnUntraced(function* (
       const ours = events.filter(isOurs)
       view.render(ours)
       if (options.json) for (const { kind, msg } of ours) text += kind === "agent_message_chunk" ? chunkText(msg) : ""
-      const pause = events.find(({ kind, msg }) => kind === "queue_paused" && Array.isArray(msg.held) && msg.held.includes(promptId))
+      const pause = events.find(
+        ({ kind, msg }) => kind === "queue_paused" && Array.isArray(msg.held) && msg.held.includes(promptId),
+      )
       if (pause !== undefined) {
         const cause = digText(pause.msg, "error") ?? "the turn before it failed."
         const message = `the prompt is held: ${cause}\nTo release it: acpmux queue ${name} --resume`
@@ -119,11 +133,15 @@ export const streamTurn = Effect.fnUntraced(function* (
     if (!isCtrlC || turn.isOver) return
     const { removed } = yield* client.call("_acpmux/queue_remove", { sessionId, promptId })
     const running = (yield* client.call("_acpmux/info", { sessionId })).turn
-    if (!removed && (running === null || running.promptId === promptId)) yield* client.call("session/cancel", { sessionId })
+    if (!removed && (running === null || running.promptId === promptId))
+      yield* client.call("session/cancel", { sessionId })
   }).pipe(Effect.interruptible, Effect.timeout("2 seconds"), Effect.ignore)
 
   const message = `no result after ${options.timeout} s. The turn goes on: acpmux attach ${name}`
-  const timeUp = Effect.delay(new CliError({ message, exitCode: ExitCode.timeout }), (options.timeout ?? Infinity) * 1000)
+  const timeUp = Effect.delay(
+    new CliError({ message, exitCode: ExitCode.timeout }),
+    (options.timeout ?? Infinity) * 1000,
+  )
   const { stopReason, _meta } = yield* Effect.raceFirst(sending, Effect.raceFirst(Deferred.await(held), timeUp)).pipe(
     Effect.onInterrupt(() => takeBack),
     Effect.ensuring(Effect.sync(view.endLine)),

@@ -17,6 +17,7 @@ export const openEditor = Effect.fnUntraced(function* (text: string) {
   // As in git, the variable is a shell command. The path is an argument, and never code.
   const editor = process.env.VISUAL || process.env.EDITOR || "vi"
   const { status } = spawnSync("/bin/sh", ["-c", `${editor} "$1"`, editor, path], { stdio: "inherit" })
-  if (status !== 0) return yield* new CliError({ message: `${editor} failed, so the capsule is unchanged. Set EDITOR.` })
+  if (status !== 0)
+    return yield* new CliError({ message: `${editor} failed, so the capsule is unchanged. Set EDITOR.` })
   return yield* readText(path)
 }, Effect.scoped)

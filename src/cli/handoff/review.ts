@@ -13,7 +13,10 @@ export const review = Effect.fnUntraced(function* (steps: HandoffSteps, prepared
   /** An edit that was refused, as for its size. The next edit goes on from it. */
   let unsaved: string | undefined
   while (true) {
-    const choice = yield* choose("Hand it over?", unsaved === undefined ? ["start", "edit", "discard"] : ["edit", "discard"])
+    const choice = yield* choose(
+      "Hand it over?",
+      unsaved === undefined ? ["start", "edit", "discard"] : ["edit", "discard"],
+    )
     if (choice === undefined) return yield* tell("The draft is kept. Run the same command to come back to it.")
     if (choice === "start") return yield* steps.start(handoff, options)
     if (choice === "discard") return yield* steps.discard(handoff.handoffId)

@@ -28,7 +28,13 @@ export function handoffSteps(client: FollowingClient) {
   const call = caller(HandoffApi.merge(CheckpointApi), client.peer)
 
   const draft = ({ handoffId, revision, capsule }: Handoff, { text = capsule.text, memoryRefs, checkpoint }: Edits) =>
-    call("_acpmux/handoff_draft", { handoffId, revision, draftKey: randomUUID(), capsule: { text, memoryRefs }, checkpoint })
+    call("_acpmux/handoff_draft", {
+      handoffId,
+      revision,
+      draftKey: randomUUID(),
+      capsule: { text, memoryRefs },
+      checkpoint,
+    })
 
   const discard = Effect.fnUntraced(function* (handoffId: string, json?: true) {
     const result = yield* call("_acpmux/handoff_discard", { handoffId })
@@ -55,7 +61,13 @@ export function handoffSteps(client: FollowingClient) {
       const message = `handoff_uncertain: the capsule may or may not have been sent. This never sends it twice:\n  ${retry}`
       return new CliError({ reason: "handoff_uncertain", message, retryable: true })
     }
-    const receipt = yield* call("_acpmux/handoff_start", { handoffId, revision, promptId, capsule: { text: options.text }, checkpoint }).pipe(
+    const receipt = yield* call("_acpmux/handoff_start", {
+      handoffId,
+      revision,
+      promptId,
+      capsule: { text: options.text },
+      checkpoint,
+    }).pipe(
       Effect.catchTag("ConnectionLost", uncertain),
       Effect.timeoutFail({ duration: "60 seconds", onTimeout: uncertain }),
     )
@@ -66,7 +78,10 @@ export function handoffSteps(client: FollowingClient) {
     yield* print(`${isRepeat ? "Already started, and not sent again" : "Started"}: ${target.name} on ${target.harness}`)
     const left = yield* info(source.sessionId)
     if (left._tag === "Some" && left.value.queued > 0) {
-      yield* tell(`${source.name} still holds ${plural(left.value.queued, "prompt")}. See: acpmux queue ${source.name}`, "yellow")
+      yield* tell(
+        `${source.name} still holds ${plural(left.value.queued, "prompt")}. See: acpmux queue ${source.name}`,
+        "yellow",
+      )
     }
     if (isInteractive() && process.stdout.isTTY) return yield* attachView(client, target.sessionId)
     const now = yield* info(target.sessionId)

@@ -18,12 +18,17 @@ export function describeHandoff({ handoffId, state, revision, source, target, ca
     included: withStatus("included"),
     shortened: withStatus("summarized"),
     "left out": withStatus("omitted"),
-    redacted: total === 0 ? "nothing" : `${plural(total, "secret")} (${secrets.map(([kind, count]) => `${count} ${kind}`).join(", ")})`,
+    redacted:
+      total === 0
+        ? "nothing"
+        : `${plural(total, "secret")} (${secrets.map(([kind, count]) => `${count} ${kind}`).join(", ")})`,
     policy: target.enforcement.policy,
     mode: target.enforcement.detail?.replace(/^mode /, "") ?? "",
     memory: capsule.memoryRefs.join(", "),
     checkpoint: capsule.checkpoint?.ref ?? "",
   }
-  const lines = Object.entries(rows).flatMap(([label, text]) => (text === "" ? [] : `  ${label.padEnd(11)}${oneLine(text)}`))
+  const lines = Object.entries(rows).flatMap(([label, text]) =>
+    text === "" ? [] : `  ${label.padEnd(11)}${oneLine(text)}`,
+  )
   return [`Handoff ${handoffId} (${state}, revision ${revision})`, ...lines].join("\n")
 }

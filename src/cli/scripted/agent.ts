@@ -44,7 +44,11 @@ interface Message {
   readonly result?: { readonly outcome?: { readonly optionId?: string } }
 }
 
-const permissionOptions = ["allow_once", "allow_always", "reject_once"].map((kind) => ({ optionId: kind, name: kind, kind }))
+const permissionOptions = ["allow_once", "allow_always", "reject_once"].map((kind) => ({
+  optionId: kind,
+  name: kind,
+  kind,
+}))
 const models = ["small", "large"]
 const refusal = (code: number, message: string): Error => Object.assign(new Error(message), { code })
 
@@ -72,7 +76,14 @@ export function runScriptedAgent({ input, output, env, exit, store }: AgentProce
     send({ method: "session/update", params: { sessionId, update: body } })
 
   const configOptions = () => [
-    { id: "model", name: "Model", category: "model", type: "select", currentValue: model, options: models.map((value) => ({ value, name: value })) },
+    {
+      id: "model",
+      name: "Model",
+      category: "model",
+      type: "select",
+      currentValue: model,
+      options: models.map((value) => ({ value, name: value })),
+    },
   ]
 
   function open(sessionId: string, opened: Params, heard: Array<string> | undefined): object {
@@ -99,7 +110,11 @@ export function runScriptedAgent({ input, output, env, exit, store }: AgentProce
         new Promise((answer) => {
           const id = randomUUID()
           answers.set(id, answer)
-          void send({ id, method: "session/request_permission", params: { sessionId, toolCall, options: permissionOptions } })
+          void send({
+            id,
+            method: "session/request_permission",
+            params: { sessionId, toolCall, options: permissionOptions },
+          })
         }),
       setMode: (next) => update(sessionId, { sessionUpdate: "current_mode_update", currentModeId: (mode = next) }),
       cancelled: new Promise((done) => {
@@ -144,7 +159,8 @@ export function runScriptedAgent({ input, output, env, exit, store }: AgentProce
       case "session/cancel":
         return sessions.get(params.sessionId)?.cancel?.()
       case "session/set_mode":
-        if (quirks.stuckMode) await update(params.sessionId, { sessionUpdate: "current_mode_update", currentModeId: mode })
+        if (quirks.stuckMode)
+          await update(params.sessionId, { sessionUpdate: "current_mode_update", currentModeId: mode })
         else mode = params.modeId
         return {}
       case "session/set_config_option":
@@ -165,7 +181,9 @@ export function runScriptedAgent({ input, output, env, exit, store }: AgentProce
       void handle(method, params)
         .then(
           (answer) => ({ result: answer }),
-          ({ code, message }: Error & { code?: unknown }) => ({ error: { code: typeof code === "number" ? code : -32603, message } }),
+          ({ code, message }: Error & { code?: unknown }) => ({
+            error: { code: typeof code === "number" ? code : -32603, message },
+          }),
         )
         .then((outcome) => (id === undefined ? undefined : send({ id, ...outcome })))
     })

@@ -62,7 +62,8 @@ const commands: Readonly<Record<string, (stage: Stage, rest: string) => unknown>
   /** `!ticks COUNT MILLISECONDS`: each chunk is the time at which it was sent. */
   async ticks(stage, rest) {
     const [count = 0, pause = 0] = rest.split(" ").map(Number)
-    for (let index = 0; index < count; index++) await sleep(pause).then(() => chunk(stage, `${process.hrtime.bigint()}`))
+    for (let index = 0; index < count; index++)
+      await sleep(pause).then(() => chunk(stage, `${process.hrtime.bigint()}`))
   },
   ask: (stage, rest) => useTool(stage, ...firstWord(rest)),
   write(stage, rest) {
@@ -75,7 +76,10 @@ const commands: Readonly<Record<string, (stage: Stage, rest: string) => unknown>
       stage,
       "execute",
       command,
-      () => new Promise((done) => exec(command, { cwd: stage.cwd }, (error, out, err) => done(`${out}${err}exit ${error?.code ?? 0}`))),
+      () =>
+        new Promise((done) =>
+          exec(command, { cwd: stage.cwd }, (error, out, err) => done(`${out}${err}exit ${error?.code ?? 0}`)),
+        ),
     ),
   mode: (stage, mode) => stage.setMode(mode),
   recall: (stage) => chunk(stage, JSON.stringify(stage.heard.slice(0, -1))),
@@ -98,7 +102,10 @@ export async function perform(stage: Stage, blocks: ReadonlyArray<string>, isCan
   const last = blocks.at(-1) ?? ""
   if (!last.startsWith("!")) {
     const bytes = Buffer.byteLength(blocks.join(""))
-    const echo = blocks.length > 1 ? `I was given ${bytes} bytes, ending: ${abbreviate(last, 200)}` : `You said: ${abbreviate(last, 200)}`
+    const echo =
+      blocks.length > 1
+        ? `I was given ${bytes} bytes, ending: ${abbreviate(last, 200)}`
+        : `You said: ${abbreviate(last, 200)}`
     return chunk(stage, `(scripted agent) ${echo}`)
   }
   for (const line of last.split("\n").filter((each) => each.startsWith("!"))) {

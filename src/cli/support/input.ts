@@ -71,7 +71,10 @@ export const pick = <Choice extends string>(choices: ReadonlyArray<Choice>, type
   choices.find((choice) => typed.trim() !== "" && choice.startsWith(typed.trim().toLowerCase()))
 
 /** Asks until one is picked. Undefined at Ctrl-D. */
-export const choose = Effect.fnUntraced(function* <Choice extends string>(question: string, choices: ReadonlyArray<Choice>) {
+export const choose = Effect.fnUntraced(function* <Choice extends string>(
+  question: string,
+  choices: ReadonlyArray<Choice>,
+) {
   yield* dropTypedAhead
   while (true) {
     const typed = yield* askLine(`${question} ${menuOf(choices)}: `)

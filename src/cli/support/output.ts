@@ -85,6 +85,12 @@ export const tilde = (path: string): string =>
 
 export function age(at: number): string {
   const seconds = Math.max(0, (Date.now() - at) / 1000)
-  const [unit, size] = ([["d", 86_400], ["h", 3600], ["m", 60]] as const).find(([, each]) => seconds >= each) ?? ["s", 1]
+  const [unit, size] = (
+    [
+      ["d", 86_400],
+      ["h", 3600],
+      ["m", 60],
+    ] as const
+  ).find(([, each]) => seconds >= each) ?? ["s", 1]
   return `${Math.floor(seconds / size)}${unit}`
 }

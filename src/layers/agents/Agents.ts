@@ -69,7 +69,9 @@ const make = Effect.gen(function* () {
     const { command, params } = yield* planLaunch(table, file)
     let pid: number | undefined
     yield* Effect.addFinalizer(() => (pid === undefined ? Effect.void : ledger.leave(pid)))
-    const child = yield* Effect.mapError(processes.spawn(command), (error) => spawnFailure(file, command.argv[0], error))
+    const child = yield* Effect.mapError(processes.spawn(command), (error) =>
+      spawnFailure(file, command.argv[0], error),
+    )
     pid = child.pid
     yield* ledger.enter(pid)
     const link = yield* openLink(chat, child)
@@ -77,7 +79,10 @@ const make = Effect.gen(function* () {
     const records = yield* Effect.timeoutFail(handshake(link, table, file, params), {
       duration: `${seconds} seconds`,
       onTimeout: () => {
-        const message = withLastWords(`${file.harness} did not answer as an ACP agent in ${seconds} s.`, link.lastWords())
+        const message = withLastWords(
+          `${file.harness} did not answer as an ACP agent in ${seconds} s.`,
+          link.lastWords(),
+        )
         return new AgentFailed({ reason: "agent.start_timeout", message })
       },
     })
@@ -90,7 +95,9 @@ const make = Effect.gen(function* () {
     Effect.uninterruptibleMask(
       Effect.fnUntraced(function* (restore) {
         const scope = yield* Scope.make()
-        const link = yield* Effect.onError(restore(Scope.extend(launch(chat), scope)), () => Scope.close(scope, Exit.void))
+        const link = yield* Effect.onError(restore(Scope.extend(launch(chat), scope)), () =>
+          Scope.close(scope, Exit.void),
+        )
         const started: Running = { agent: agentOf(chat, link, profile.lastGood), link, scope, users: 0 }
         running.set(chat, started)
         fork(Effect.flatMap(link.lost, ({ message }) => lock(chat.id)(end(chat, started, mux("exited", { message })))))
@@ -118,7 +125,9 @@ const make = Effect.gen(function* () {
       const idle = Effect.sleep(`${profile.lastGood().config.agents?.idleSeconds ?? 600} seconds`).pipe(
         Effect.zipRight(chat.until(({ pending }) => pending.length === 0)),
       )
-      const stop = Effect.suspend(() => end(chat, used.users === 0 ? used : undefined, mux("stopped", { reason: "idle" })))
+      const stop = Effect.suspend(() =>
+        end(chat, used.users === 0 ? used : undefined, mux("stopped", { reason: "idle" })),
+      )
       return FiberMap.run(idleTimers, chat, Effect.interruptible(Effect.zipRight(idle, lock(chat.id)(stop))))
     })
 

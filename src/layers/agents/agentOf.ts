@@ -27,7 +27,9 @@ export function agentOf(chat: Chat, link: Link, table: () => ProfileTable): Agen
         duration: "30 seconds",
         onTimeout: () => new AgentFailed({ reason: "agent.error", message: "the agent did not answer in 30 seconds" }),
       }),
-      Effect.flatMap(({ modes, configOptions, models }) => chat.record(mux("config", { modes, configOptions, models }))),
+      Effect.flatMap(({ modes, configOptions, models }) =>
+        chat.record(mux("config", { modes, configOptions, models })),
+      ),
       Effect.asVoid,
     )
 
@@ -47,7 +49,9 @@ export function agentOf(chat: Chat, link: Link, table: () => ProfileTable): Agen
     setMode: (modeId) => apply((view) => changeMode(link, view, modeId)),
     setOption: (id, value) =>
       apply((view) =>
-        id === "model" && typeof value === "string" ? changeModel(link, view, value) : changeOption(link, view, id, value),
+        id === "model" && typeof value === "string"
+          ? changeModel(link, view, value)
+          : changeOption(link, view, id, value),
       ),
   }
 }

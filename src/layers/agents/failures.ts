@@ -10,7 +10,11 @@ import type { ExitStatus, SpawnFailed } from "../../services/Processes.ts"
 const usageLimit =
   /usage.?limit|rate.?limit|(hit|reached) your .{0,30}limit|limit reached|quota|credit balance|out of (credits|.{0,12}usage)|\b429\b/i
 
-export function answerFailure(table: ProfileTable, file: SessionFile, { code, message, data }: RpcFailure): AgentFailed {
+export function answerFailure(
+  table: ProfileTable,
+  file: SessionFile,
+  { code, message, data }: RpcFailure,
+): AgentFailed {
   const detail = typeof data === "string" ? data : (digText(data, "message") ?? digText(data, "details"))
   const said = abbreviate(detail === undefined || message.includes(detail) ? message : `${message}: ${detail}`, 1000)
   if (digText(data, "reason") === "thread_active_writer") {
@@ -33,7 +37,10 @@ export function answerFailure(table: ProfileTable, file: SessionFile, { code, me
 
 export function spawnFailure(file: SessionFile, program: string, { code, message }: SpawnFailed): AgentFailed {
   if (code !== "ENOENT") {
-    return new AgentFailed({ reason: "agent.start_failed", message: `${file.harness} could not be started: ${message}` })
+    return new AgentFailed({
+      reason: "agent.start_failed",
+      message: `${file.harness} could not be started: ${message}`,
+    })
   }
   const install = harnessOf(file.family)?.installCommand
   const fix = install ? `Install it with: ${install}` : `Check harnesses.${file.harness}.argv in config.json.`

@@ -93,7 +93,8 @@ export const handshake = Effect.fnUntraced(function* (
   if (file.effortRequest !== undefined) {
     yield* prefer(changeOption(link, view, "effort", file.effortRequest))
   }
-  for (const [id, value] of Object.entries(file.optionRequests ?? {})) yield* prefer(changeOption(link, view, id, value))
+  for (const [id, value] of Object.entries(file.optionRequests ?? {}))
+    yield* prefer(changeOption(link, view, id, value))
 
   // Last, since a change of model can change the mode.
   const mode = wantedMode(table, file)

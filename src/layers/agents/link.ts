@@ -105,7 +105,10 @@ export const openLink = Effect.fnUntraced(function* (chat: Chat, child: Child) {
       if (message._tag === "Junk") {
         if (message.text === undefined) {
           yield* chat.note(entries)
-          return yield* new AgentFailed({ reason: "agent.error", message: `${harness} was stopped: ${message.error.message}` })
+          return yield* new AgentFailed({
+            reason: "agent.error",
+            message: `${harness} was stopped: ${message.error.message}`,
+          })
         }
         overhear(`${message.text.slice(0, 300)}\n`)
         const text = message.text.slice(0, 1000)

@@ -6,7 +6,13 @@ import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import { requireUnfrozen } from "../../domain/chatState.ts"
-import { AmbiguousSession, InvalidParams, SessionNotFound, type StorageFailed, storageFailed } from "../../domain/errors.ts"
+import {
+  AmbiguousSession,
+  InvalidParams,
+  SessionNotFound,
+  type StorageFailed,
+  storageFailed,
+} from "../../domain/errors.ts"
 import { mux } from "../../domain/events.ts"
 import { isValidName } from "../../domain/sessionFile.ts"
 import { abbreviate, plural } from "../../domain/text.ts"
@@ -94,7 +100,8 @@ const make = Effect.gen(function* () {
   })
 
   function claimName(id: string, wanted: string, exact: boolean): Either.Either<string, InvalidParams> {
-    const refuse = (message: string): Either.Either<string, InvalidParams> => Either.left(new InvalidParams({ message }))
+    const refuse = (message: string): Either.Either<string, InvalidParams> =>
+      Either.left(new InvalidParams({ message }))
     if (!isValidName(wanted)) return refuse("a name is 1 to 80 letters, digits, _ . or -, and starts with none of . -")
     const taken = new Set([...chats.values()].filter((chat) => chat.id !== id).map(nameOf))
     const isFree = (name: string): boolean => !taken.has(name) && (name === id || !ids.has(name))

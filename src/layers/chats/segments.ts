@@ -1,14 +1,14 @@
 // Reading a log's numbered segment files, from either end and from any record, without scanning what is skipped.
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { Logged, LogRecord } from "../../domain/events.ts"
 import { isObject, parseJson } from "../../domain/json.ts"
 import { limits } from "../../domain/limits.ts"
-import { type Line, LineFramer, Oversized } from "../../domain/lines.ts"
+import { type Line, Oversized } from "../../domain/lines.ts"
 import type { LogRange } from "../../services/Chats.ts"
 import type { FileError, FileSystem, OpenFile } from "../../services/FileSystem.ts"
+import { linesBackwards } from "../linesBackwards.ts"
 
 export interface Segment {
   readonly path: string
@@ -30,7 +30,10 @@ export function parseRecord(bytes: Buffer): Logged | undefined {
 }
 
 /** The first line that starts in a small window at `position`. */
-const probe = (file: OpenFile, position: number): Effect.Effect<{ seq: number; start: number } | undefined, FileError> =>
+const probe = (
+  file: OpenFile,
+  position: number,
+): Effect.Effect<{ seq: number; start: number } | undefined, FileError> =>
   Effect.map(file.read(position, probeBytes), (block) => {
     const found = (position === 0 ? /^\{"seq":(\d+),/ : /(?<=\n)\{"seq":(\d+),/).exec(block.toString("latin1"))
     return found === null ? undefined : { seq: Number(found[1]), start: position + found.index }
@@ -74,30 +77,6 @@ const bracketSegments = Effect.fnUntraced(function* (
   }
   return { first, last }
 })
-
-function linesBackwards(
-  fs: FileSystem["Type"],
-  path: string,
-  range: { readonly start: number; readonly end: number },
-): Stream.Stream<ReadonlyArray<Line>, FileError> {
-  return Stream.unwrapScoped(
-    Effect.map(fs.open(path, "read"), (file) => {
-      let unfinished: Array<Buffer> = []
-      return Stream.unfoldEffect(range.end, (end) => {
-        if (end <= range.start) return Effect.succeedNone
-        const start = Math.max(range.start, end - blockBytes)
-        return Effect.map(file.read(start, end - start), (block) => {
-          const cut = start === range.start ? 0 : block.indexOf(0x0a)
-          const pieces = cut === -1 ? [] : [block.subarray(cut), ...unfinished]
-          unfinished = cut === -1 ? [block, ...unfinished] : [block.subarray(0, cut)]
-          const framer = new LineFramer(limits.storeLineBytes)
-          const lines = [...pieces.flatMap((piece) => framer.push(piece)), ...framer.end()]
-          return Option.some([lines.reverse(), start] as const)
-        })
-      })
-    }),
-  )
-}
 
 /** A line that is no record is skipped, and reported. */
 export function readSegments(

@@ -22,7 +22,9 @@ export const claimHome = Effect.gen(function* () {
   const found = yield* readStored(fs, path, format, Schema.Struct({ schema: Schema.Literal(format) }))
   yield* Effect.mapError(fs.makeDirectory(home.directory), storageFailed)
   if (!(yield* tryFileLock(lockPath(home)))) {
-    return yield* new HomeLocked({ message: `a daemon already runs in ${home.directory}. See it: acpmux daemon status` })
+    return yield* new HomeLocked({
+      message: `a daemon already runs in ${home.directory}. See it: acpmux daemon status`,
+    })
   }
   if (found === undefined) yield* writeStored(fs, path, { schema: format })
 })

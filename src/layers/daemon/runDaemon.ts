@@ -53,7 +53,8 @@ export const runDaemon = Effect.fnUntraced(function* (home: Home["Type"], option
 
   const address = options.listen ?? (websocket && (websocket.listen ?? "0"))
   if (address !== undefined) {
-    if (websocket === undefined) return yield* new ConfigInvalid({ message: "--listen needs websocket.token in config.json" })
+    if (websocket === undefined)
+      return yield* new ConfigInvalid({ message: "--listen needs websocket.token in config.json" })
     const { listenWeb } = yield* Effect.promise(() => import("./webListener.ts"))
     lifecycle.listen = yield* Effect.provide(listenWeb(address, websocket), services)
   }

@@ -24,7 +24,8 @@ const isSecret = (given: string | undefined, secret: string): boolean =>
 /** The connection's control, or the HTTP status that refuses it. */
 function authorize(request: IncomingMessage, { token, allowedOrigins = [] }: Settings, peerToken: string) {
   const { authorization, origin, "sec-websocket-protocol": protocols = "" } = request.headers
-  const offered = /^Bearer (.+)$/i.exec(authorization ?? "")?.[1] ?? /(?:^|,)\s*acpmux\.token\.([^,\s]+)/.exec(protocols)?.[1]
+  const offered =
+    /^Bearer (.+)$/i.exec(authorization ?? "")?.[1] ?? /(?:^|,)\s*acpmux\.token\.([^,\s]+)/.exec(protocols)?.[1]
   if (!isSecret(offered, token)) return 401
   if (origin !== undefined && !allowedOrigins.includes(origin)) return 403
   const claims = request.headersDistinct["x-acpmux-peer-token"]
@@ -55,7 +56,9 @@ export const listenWeb = Effect.fnUntraced(function* (address: string, settings:
     stream.on("error", () => stream.destroy())
     const origin = authorize(request, settings, peerToken)
     if (typeof origin === "number") {
-      return stream.end(`HTTP/1.1 ${origin} ${STATUS_CODES[origin]}\r\nConnection: close\r\n\r\n`, () => stream.destroy())
+      return stream.end(`HTTP/1.1 ${origin} ${STATUS_CODES[origin]}\r\nConnection: close\r\n\r\n`, () =>
+        stream.destroy(),
+      )
     }
     sockets.handleUpgrade(request, stream, head, (socket) => {
       const channel = webSocketChannel(socket, (write) => {

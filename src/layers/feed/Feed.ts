@@ -138,7 +138,9 @@ const make = Effect.gen(function* () {
     attach,
     join: (chat, connection) =>
       Effect.suspend(() =>
-        followerOf(chat, connection) ? Effect.void : attach(chat, connection, { style: "acp" }, lastSeqOf(chat.state())),
+        followerOf(chat, connection)
+          ? Effect.void
+          : attach(chat, connection, { style: "acp" }, lastSeqOf(chat.state())),
       ),
     replay: Effect.fnUntraced(function* (chat, connection) {
       detach(chat, connection)

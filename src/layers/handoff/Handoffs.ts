@@ -7,7 +7,14 @@ import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { type Actor, requirePerson } from "../../domain/actor.ts"
 import type { HandoffRefused, PrepareRequest } from "../../domain/handoff.ts"
-import { applyEdit, type Edit, type HandoffRecord, readEdit, refusal, rememberDraft } from "../../domain/handoffRecord.ts"
+import {
+  applyEdit,
+  type Edit,
+  type HandoffRecord,
+  readEdit,
+  refusal,
+  rememberDraft,
+} from "../../domain/handoffRecord.ts"
 import { resolveProfile } from "../../harness/profiles.ts"
 import type { Agents } from "../../services/Agents.ts"
 import type { Capsules } from "../../services/Capsules.ts"

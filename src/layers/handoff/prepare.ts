@@ -29,7 +29,10 @@ export const fingerprintOf = Effect.fnUntraced(function* (source: Chat, { policy
   return JSON.stringify([yield* (yield* Capsules).fingerprint(source), permitOf(table, file), policy])
 })
 
-function inheritedPermit({ policy, rules }: Permit, wish: PrepareRequest["policy"]): Either.Either<Permit, HandoffRefused> {
+function inheritedPermit(
+  { policy, rules }: Permit,
+  wish: PrepareRequest["policy"],
+): Either.Either<Permit, HandoffRefused> {
   const next = wish === "narrower" ? narrower(policy) : policy
   return next === undefined
     ? Either.left(refusal("policy_unmappable", "the source's policy is deny-all, and none is narrower"))
@@ -47,13 +50,20 @@ function checkMode(
   if (reach <= widestReach(table, source) && !(wish === "narrower" && isKnown && reach === Reach.everything)) {
     return Either.void
   }
-  const advice = isKnown ? "Choose another agent." : `If that mode asks, list it in webAskingModes.${target.family} in config.json.`
+  const advice = isKnown
+    ? "Choose another agent."
+    : `If that mode asks, list it in webAskingModes.${target.family} in config.json.`
   const message = `${target.harness} starts in mode ${modeOf(target)}, which may do more unasked than the source. ${advice}`
   return Either.left(refusal("policy_unmappable", message))
 }
 
 /** The target that an earlier prepare made before it crashed. */
-const orphanOf = Effect.fnUntraced(function* (records: HandoffRecords, key: string, source: Chat, profile: AgentProfile) {
+const orphanOf = Effect.fnUntraced(function* (
+  records: HandoffRecords,
+  key: string,
+  source: Chat,
+  profile: AgentProfile,
+) {
   const taken = new Set((yield* records.index).map(({ targetId }) => targetId))
   return (yield* (yield* Chats).all).find((chat) => {
     const { file, queue } = chat.state()
@@ -93,20 +103,32 @@ export const prepareNew = Effect.fnUntraced(function* (
   if (orphan !== undefined) {
     const found = orphan.state().file
     const { policy, rules } = permitOf(table, found)
-    const isWiderThanSource = isWider(policy, permit.policy) || !rulesAsk(rules) || !keepsRestrictions(permit.rules, rules)
+    const isWiderThanSource =
+      isWider(policy, permit.policy) || !rulesAsk(rules) || !keepsRestrictions(permit.rules, rules)
     if (isWiderThanSource || (remoteOrigin && found.remoteOrigin !== true)) {
-      return yield* refusal("key_conflict", `${found.name} carries this key, but is wider than the source. Use another key.`)
+      return yield* refusal(
+        "key_conflict",
+        `${found.name} carries this key, but is wider than the source. Use another key.`,
+      )
     }
   }
 
   const handoffId = uuid()
-  const inherited = { nameHint: `${file.name}-${profile.name}`, rules: permit.rules, tags: { handoffKey }, remoteOrigin }
+  const inherited = {
+    nameHint: `${file.name}-${profile.name}`,
+    rules: permit.rules,
+    tags: { handoffKey },
+    remoteOrigin,
+  }
   let target = orphan
   const opening =
     orphan === undefined
-      ? Effect.tap(sessions.create({ cwd: file.cwd, harness: profile.name, policy: permit.policy }, actor, inherited), (made) => {
-          target = made
-        })
+      ? Effect.tap(
+          sessions.create({ cwd: file.cwd, harness: profile.name, policy: permit.policy }, actor, inherited),
+          (made) => {
+            target = made
+          },
+        )
       : Effect.as(Effect.scoped((yield* Agents).use(orphan)), orphan)
   const building = Effect.all([fingerprintOf(source, request), (yield* Capsules).build(source, "handoff")])
 

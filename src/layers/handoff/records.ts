@@ -66,7 +66,9 @@ export const makeRecords: Effect.Effect<HandoffRecords, never, FileSystem | Home
     index: Effect.map(load, () => [...entries.values()]),
     // Only a listed name is ever used as a path.
     read: (handoffId) =>
-      Effect.flatMap(load, () => entries.has(handoffId) || damaged.has(handoffId) ? readFile(handoffId) : Effect.succeed(undefined)),
+      Effect.flatMap(load, () =>
+        entries.has(handoffId) || damaged.has(handoffId) ? readFile(handoffId) : Effect.succeed(undefined),
+      ),
     save: (record) =>
       Effect.mapError(fs.makeDirectory(folder), storageFailed).pipe(
         Effect.zipRight(writeStored(fs, pathOf(record.handoffId), record)),

@@ -7,7 +7,9 @@ import { enforcementOf } from "../../harness/summarize.ts"
 import { type Chat, Chats } from "../../services/Chats.ts"
 import { Profile } from "../../services/Profile.ts"
 
-export const timestamp: Effect.Effect<string> = Effect.map(Clock.currentTimeMillis, (now) => new Date(now).toISOString())
+export const timestamp: Effect.Effect<string> = Effect.map(Clock.currentTimeMillis, (now) =>
+  new Date(now).toISOString(),
+)
 
 export function sideOf(table: ProfileTable, chat: Chat): Side {
   const { file } = chat.state()

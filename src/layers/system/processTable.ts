@@ -24,7 +24,9 @@ export function processEntry(pid: number): ProcessEntry | undefined {
     const stat = readFileSync(`/proc/${pid}/stat`, "latin1")
     // The program's name comes first, and may hold spaces and brackets.
     const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ")
-    return fields[0] === "Z" ? undefined : { parent: Number(fields[1]), group: Number(fields[2]), startedAt: fields[19] ?? "" }
+    return fields[0] === "Z"
+      ? undefined
+      : { parent: Number(fields[1]), group: Number(fields[2]), startedAt: fields[19] ?? "" }
   } catch {
     return undefined
   }

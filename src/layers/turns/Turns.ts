@@ -128,7 +128,12 @@ const make = Effect.gen(function* () {
     const recording: Effect.Effect<number | undefined, ChatError> = Effect.suspend(() =>
       lane.isBusy || runnable(chat) !== undefined
         ? chat
-            .transact((state) => Either.map(Either.zipWith(requireUnfrozen(state), enqueue(state, item), (_, entry) => entry), (entry) => [entry]))
+            .transact((state) =>
+              Either.map(
+                Either.zipWith(requireUnfrozen(state), enqueue(state, item), (_, entry) => entry),
+                (entry) => [entry],
+              ),
+            )
             .pipe(Effect.map(([record]) => record?.msg.position as number))
         : Effect.async<undefined, ChatError>((resume) =>
             drive(chat, {
@@ -170,7 +175,9 @@ const make = Effect.gen(function* () {
     wake,
     editQueue: Effect.fnUntraced(function* (chat, edit, actor) {
       const ahead = laneOf(chat).current
-      const records = yield* chat.transact((state) => Effect.zipRight(admit(chat, actor), editRecords(state, edit, actor)))
+      const records = yield* chat.transact((state) =>
+        Effect.zipRight(admit(chat, actor), editRecords(state, edit, actor)),
+      )
       if (records.length === 0) return { ok: false }
       if (edit.op !== "send_now" && edit.op !== "interrupt") return { ok: true }
       if (edit.op === "send_now" || ahead === undefined || ahead.promptId !== chat.state().turn?.promptId) {

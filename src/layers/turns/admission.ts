@@ -1,5 +1,6 @@
 // Whether a prompt may run in a chat. Asked when it arrives, and again when its turn comes.
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import { type Actor, requirePerson } from "../../domain/actor.ts"
 import { requireUnfrozen } from "../../domain/chatState.ts"
 import type { AccessError, ChatFrozen, ConfigInvalid } from "../../domain/errors.ts"
@@ -21,15 +22,17 @@ export const makeAdmit: Effect.Effect<Admit, never, Agents | Profile | Trust> = 
   const profile = yield* Profile
   const trust = yield* Trust
 
-  return Effect.fnUntraced(function* (chat, { control, trustGate, isAgent = false }) {
+  return Effect.fnUntraced(function* (chat, sender) {
+    const { control, trustGate } = sender
+    const mayWiden = requirePerson({ isAgent: false, label: "", ...sender }, "prompt a chat that acts without asking")
     yield* requireUnfrozen(chat.state())
-    if (control === "web" || isAgent) {
+    if (control === "web" || Either.isLeft(mayWiden)) {
       const table = yield* profile.configured
       const { file } = chat.state()
       if (control === "web") yield* checkWebFloor(table, file, agents.holdsGrant(chat))
       // Or an agent could have a wider chat do what it may not do itself.
       if (!asks(permitOf(table, file)) || widestReach(table, file) > Reach.asks || agents.holdsGrant(chat)) {
-        yield* requirePerson({ control, trustGate, isAgent, label: "" }, "prompt a chat that acts without asking")
+        yield* mayWiden
       }
     }
     if (trustGate) yield* trust.require(chat.state().file.cwd, chat.state().file.family)

@@ -32,7 +32,9 @@ const watch = Effect.gen(function* () {
     const { file, turn } = chat.state()
     const modes = askingModes(table, file)
     // One read may hold a mode that was left again.
-    const announced = records.filter(({ kind }) => kind === "current_mode_update").map(({ msg }) => digText(updateOf(msg), "currentModeId"))
+    const announced = records
+      .filter(({ kind }) => kind === "current_mode_update")
+      .map(({ msg }) => digText(updateOf(msg), "currentModeId"))
     const left = [...announced, modeOf(file)].find((mode) => !asksOnTheWeb(table, file, mode))
     if (modes === "refused" || left === undefined || (modes.length === 0 && turn?.control !== "web")) return
     const recording = Effect.ignoreLogged(chat.transact((state) => Effect.succeed(consequences(state, left))))

@@ -59,7 +59,10 @@ export const layer = AcpApi.middleware(WithCaller).toLayer(
     const act = <R>(key: string, action: (chat: Chat) => Effect.Effect<void, ChatError, R>) =>
       Effect.as(Effect.flatMap(chats.find(key), action), {})
 
-    const reopen = Effect.fnUntraced(function* (request: { sessionId: string; mcpServers?: ReadonlyArray<JsonObject> | undefined }) {
+    const reopen = Effect.fnUntraced(function* (request: {
+      sessionId: string
+      mcpServers?: ReadonlyArray<JsonObject> | undefined
+    }) {
       const caller = yield* Caller
       const chat = yield* chats.find(request.sessionId)
       yield* sessions.offerMcpServers(chat, request.mcpServers ?? [], caller)
@@ -105,7 +108,11 @@ export const layer = AcpApi.middleware(WithCaller).toLayer(
         const prompt = yield* promptFrom(given)
         const chat = yield* chats.find(sessionId)
         yield* feed.join(chat, connection)
-        const { promptId, turnId, position, duplicate, outcome } = yield* turns.submit(chat, { prompt, ..._meta?.acpmux }, caller)
+        const { promptId, turnId, position, duplicate, outcome } = yield* turns.submit(
+          chat,
+          { prompt, ..._meta?.acpmux },
+          caller,
+        )
         const accepted = { sessionId: chat.id, promptId, turnId, queued: position !== undefined, position }
         connection.notify("_acpmux/prompt_accepted", duplicate ? { ...accepted, duplicate } : accepted)
         return yield* Effect.zipLeft(Effect.either(outcome), feed.caughtUp(chat, connection)).pipe(Effect.flatten)

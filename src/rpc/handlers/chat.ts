@@ -39,7 +39,8 @@ export const layer = ChatApi.middleware(WithCaller).toLayer(
           list(),
         ),
       "_acpmux/info": ({ sessionId }) => Effect.map(chats.find(sessionId), feed.detail),
-      "_acpmux/events": ({ sessionId, ...query }) => Effect.flatMap(chats.find(sessionId), (chat) => chat.page(query, false)),
+      "_acpmux/events": ({ sessionId, ...query }) =>
+        Effect.flatMap(chats.find(sessionId), (chat) => chat.page(query, false)),
 
       "_acpmux/attach": Effect.fnUntraced(function* ({ sessionId, eventStream, limit = 2000, ...query }) {
         const chat = yield* chats.find(sessionId)

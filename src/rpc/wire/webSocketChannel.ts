@@ -46,7 +46,8 @@ export function webSocketChannel(socket: WebSocket, batch: (write: () => void) =
       flushed.unsafeClose()
       const onLast = (): unknown => --unflushed === 0 && flushed.unsafeOpen()
       batch(() => {
-        for (const [index, text] of messages.entries()) socket.send(text, index === messages.length - 1 ? onLast : undefined)
+        for (const [index, text] of messages.entries())
+          socket.send(text, index === messages.length - 1 ? onLast : undefined)
       })
     },
     unsentBytes: () => socket.bufferedAmount,
