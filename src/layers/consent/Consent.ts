@@ -132,12 +132,13 @@ const make = Effect.gen(function* () {
       )
     }),
 
-    beginCall: (host, id, use) =>
-      Effect.map(status, (answer) => {
-        const runs = missingSurface(answer, use.surface) === undefined && activity.begin(host, id, use)
-        if (runs) calls.note({ at: now(), event: "call", ...use })
-        return answer
-      }),
+    beginCall: Effect.fnUntraced(function* (host, id, use) {
+      activity.expect(host, id)
+      const answer = yield* status
+      const runs = missingSurface(answer, use.surface) === undefined && activity.begin(host, id, use)
+      if (runs) calls.note({ at: now(), event: "call", ...use })
+      return answer
+    }),
 
     endCall: (host, id, wasStopped) =>
       Effect.sync(() => {

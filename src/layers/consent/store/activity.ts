@@ -7,7 +7,8 @@ const keyboardQuietMs = 2000
 const longActionMs = 60_000
 
 export class Activity {
-  private readonly hosts = new Map<Connection, Map<number, ToolUse>>()
+  /** A call is undefined while its question is open. */
+  private readonly hosts = new Map<Connection, Map<number, ToolUse | undefined>>()
   /** When the last action ended. */
   lastActedAt = -Infinity
 
@@ -24,7 +25,7 @@ export class Activity {
   }
 
   get inUse(): ReadonlyArray<ToolUse> {
-    return [...this.hosts.values()].flatMap((calls) => [...calls.values()])
+    return [...this.hosts.values()].flatMap((calls) => [...calls.values()].filter((use) => use !== undefined))
   }
 
   hasKeyboard(now: number): boolean {
@@ -43,9 +44,16 @@ export class Activity {
     return left
   }
 
-  /** False if the connection is no host. */
+  expect(host: Connection, id: number): void {
+    this.hosts.get(host)?.set(id, undefined)
+  }
+
+  /** False if the call has ended since it was expected, or the connection is no host. */
   begin(host: Connection, id: number, use: ToolUse): boolean {
-    return this.hosts.get(host)?.set(id, use) !== undefined
+    const calls = this.hosts.get(host)
+    if (calls?.has(id) !== true) return false
+    calls.set(id, use)
+    return true
   }
 
   end(host: Connection, id: number, now: number): ToolUse | undefined {
