@@ -15,6 +15,8 @@ export const transferLimits = {
   guardedStoreBytes: 1024 * MiB,
   pageBytes: 4 * MiB,
   fromBytes: 4096,
+  /** session.json, without the draft. */
+  settingsBytes: MiB,
   roots: 16,
 } as const
 
@@ -125,7 +127,7 @@ export const Offer = Schema.Struct({
 })
 export type Offer = typeof Offer.Type
 
-/** What begin would answer, without checksums, and the session.json that would travel. */
+/** What begin would answer, without checksums, and the session.json that would travel to a guard. */
 export const Plan = Schema.Struct({ manifest: Offer, sessionFile: JsonObject })
 export type Plan = typeof Plan.Type
 
@@ -142,6 +144,8 @@ export const BeginRequest = Schema.Struct({
   to: maybe(JsonObject),
   /** The mover reads the files from `directory` itself, and then session.json with `transfer_read`. */
   direct: Flag,
+  /** Leave out the session env and the MCP servers: they may hold secrets, and a guard drops them anyway. */
+  guarded: Flag,
 })
 export type BeginRequest = typeof BeginRequest.Type
 

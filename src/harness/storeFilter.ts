@@ -9,11 +9,12 @@ export function parseRecord(line: Buffer): JsonObject | undefined {
 
 const lineEnd = Buffer.from("\n")
 
-/** Filters a store, one batch of lines after another. A record that needs no change keeps its bytes. */
-export function storeFilter(travel: StoreTravel, target: StoreTarget): (lines: ReadonlyArray<Buffer>) => Buffer {
+/** Filters a store, a batch of lines at a time. A record that needs no change keeps its bytes. It fails with an obstacle. */
+export function storeFilter(travel: StoreTravel, target: StoreTarget): (lines: ReadonlyArray<Buffer>) => Either.Either<Buffer, string> {
   const filter = travel.filter(target)
   /** How many bytes shorter the output is than the input so far. */
   let shortfall = 0
+  let isFirst = true
 
   return (lines) => {
     const output: Array<Buffer> = []
@@ -21,6 +22,9 @@ export function storeFilter(travel: StoreTravel, target: StoreTarget): (lines: R
       shortfall += line.length + 1
       const record = parseRecord(line)
       if (record === undefined) target.dropped("unreadable")
+      const obstacle = isFirst && record !== undefined ? travel.obstacle?.(record, target.agentSessionId) : undefined
+      if (obstacle !== undefined) return Either.left(obstacle)
+      isFirst &&= record === undefined
       const kept = record && filter(record)
       if (kept === undefined) continue
       const bytes = kept === record ? line : Buffer.from(JSON.stringify(kept))
@@ -34,6 +38,6 @@ export function storeFilter(travel: StoreTravel, target: StoreTarget): (lines: R
       }
       output.push(lineEnd)
     }
-    return Buffer.concat(output)
+    return Either.right(Buffer.concat(output))
   }
 }

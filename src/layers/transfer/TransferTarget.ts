@@ -1,0 +1,213 @@
+import { randomUUID } from "node:crypto"
+import { join } from "node:path"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Layer from "effect/Layer"
+import type { Activity } from "../../domain/activity.ts"
+import { type Actor, requireLocalPerson } from "../../domain/actor.ts"
+import { checkEpoch, sessionPath } from "../../domain/bundle.ts"
+import { requireUnfrozen } from "../../domain/chatState.ts"
+import { storageFailed } from "../../domain/errors.ts"
+import { mux } from "../../domain/events.ts"
+import { decode, digText, parseJson } from "../../domain/json.ts"
+import { limits } from "../../domain/limits.ts"
+import { holdQueue } from "../../domain/recovery.ts"
+import type { SessionFile } from "../../domain/sessionFile.ts"
+import { shellQuote } from "../../domain/text.ts"
+import { Arrival, type FinishRequest, refusal, transferLimits } from "../../domain/transfer.ts"
+import { checkPath } from "../../harness/guardRules.ts"
+import { Agents } from "../../services/Agents.ts"
+import { Chats } from "../../services/Chats.ts"
+import { Feed } from "../../services/Feed.ts"
+import { FileSystem } from "../../services/FileSystem.ts"
+import { TransferTarget } from "../../services/Transfers.ts"
+import { Trust } from "../../services/Trust.ts"
+import { Turns } from "../../services/Turns.ts"
+import { makeKeyedLock } from "../keyedLock.ts"
+import { admission, requireReceiver } from "./admission.ts"
+import { importLog } from "./importLog.ts"
+import { receives as openReceives, type Receive } from "./receives.ts"
+import { backupOf, restorer } from "./restore.ts"
+import { newestRecord, staging as openStaging, receiptOf } from "./staging.ts"
+import { guardedStore, makeTally } from "./storeContent.ts"
+
+type Service = TransferTarget["Type"]
+
+const make = Effect.gen(function* () {
+  const fs = yield* FileSystem
+  const chats = yield* Chats
+  const turns = yield* Turns
+  const agents = yield* Agents
+  const feed = yield* Feed
+  const trust = yield* Trust
+  const staging = yield* openStaging
+  const receives = yield* openReceives
+  const { admitMove, admitChat } = yield* admission
+  const { restore, settle } = yield* restorer
+  const lockChat = makeKeyedLock()
+  const lockAgentSession = makeKeyedLock()
+
+  /** Looks the receive up again under the lock, as a forget may have come first. */
+  const withReceive = <A, E>(
+    { receiveId, epoch }: { readonly receiveId: string; readonly epoch?: unknown },
+    actor: Actor,
+    use: (receive: Receive) => Effect.Effect<A, E>,
+  ) =>
+    Effect.flatMap(receives.get(receiveId), ({ manifest }) =>
+      receives.get(receiveId).pipe(
+        Effect.tap((receive) => Effect.zipRight(requireReceiver(receive.guard, actor), checkEpoch(epoch, receive.epoch))),
+        Effect.flatMap(use),
+        lockChat(manifest.sessionId),
+      ),
+    )
+
+  const check: Service["check"] = Effect.fn("TransferTarget.check")(
+    function* (request, actor) {
+      const folders = request.createsCwd ? "planned" : "existing"
+      const move = yield* admitMove(request.manifest, request.guard, folders, actor)
+      const { file, replacesCopy, notes } = yield* admitChat(move, request.sessionFile, request, folders)
+      return { cwd: file.cwd, replacesCopy, notes }
+    },
+    Effect.catchTag("FileError", storageFailed),
+  )
+
+  const receive: Service["receive"] = ({ manifest, guard, resume = false }, actor) =>
+    Effect.gen(function* () {
+      const opened = yield* receives.open(yield* admitMove(manifest, guard, "existing", actor), resume)
+      return {
+        receiveId: opened.id,
+        sessionId: manifest.sessionId,
+        guarded: opened.guard && (true as const),
+        ...(resume ? { held: yield* receives.resume(opened), directory: opened.directory } : {}),
+      }
+    }).pipe(Effect.catchTag("FileError", storageFailed), lockChat(manifest.sessionId))
+
+  const write: Service["write"] = ({ path, offset, data, ...request }, actor) =>
+    withReceive(request, actor, (opened) =>
+      Effect.zipRight(opened.guard ? checkPath(path) : Effect.void, receives.append(opened, path, offset, data)),
+    ).pipe(Effect.catchTag("FileError", storageFailed))
+
+  const sessionJsonOf = Effect.fnUntraced(function* ({ manifest, directory }: Receive) {
+    const size = manifest.files.find(({ path }) => path === sessionPath)?.size ?? 0
+    if (size === 0) return yield* refusal("transfer.schema", "the bundle has no session.json")
+    if (size > 2 * limits.messageBytes) return yield* refusal("transfer.size", "session.json is over the limit of 30 MiB")
+    return yield* Either.mapLeft(parseJson(yield* fs.readText(join(directory, sessionPath))), (problem) =>
+      refusal("transfer.schema", `the chat's session.json cannot be read: ${problem}`),
+    )
+  })
+
+  const land = Effect.fnUntraced(function* (opened: Receive, json: unknown, request: FinishRequest) {
+    const { manifest, guard, directory, epoch } = opened
+    const { sessionId, transferId } = manifest
+    const { file, stores, ...admitted } = yield* admitChat(opened, json, request, "existing")
+    const notes = [...admitted.notes]
+    const dropped = makeTally()
+
+    if (stores !== undefined) {
+      const { travel, agentSessionId, earlier } = stores
+      const mark = randomUUID().slice(0, 8)
+      const contentOf = (path: string) =>
+        guard ? guardedStore(fs, path, travel, { agentSessionId, cwd: file.cwd, dropped: dropped.add }) : fs.readBlocks(path)
+      const files = stores.files.map(({ path, target }) => ({ target, content: contentOf(join(directory, path)) }))
+      yield* restore({ sessionId, transferId, mark, files, earlier })
+      for (const { path } of earlier.filter(({ changed }) => changed)) {
+        notes.push(`The agent's store here changed while the chat was away. It is kept as ${backupOf(path, mark)}`)
+      }
+    }
+
+    const arrival: Arrival = { nativeRestored: stores?.files.length ?? 0, dropped: Object.fromEntries(dropped.counts), notes }
+    const mayHold = request.holdUntrusted && (yield* trust.levelFor(file.cwd, file.family)) !== "trusted"
+    const closing = (activity: Activity) => {
+      const hold = mayHold && activity.queue.some(({ trustGate }) => trustGate) ? holdQueue(activity, {}) : []
+      if (hold.length > 0) {
+        const fix = `acpmux trust ${shellQuote(file.cwd)} && acpmux queue ${sessionId} resume`
+        notes.push(`The queue is held until you trust the folder: ${fix}`)
+      }
+      return [
+        mux("imported", { from: directory, ...arrival }),
+        ...(guard === undefined ? [] : [mux("transfer_guarded", guard)]),
+        ...hold,
+        mux("transferred_in", { transferId, from: request.from ?? null }),
+      ]
+    }
+    const staged = yield* chats.stage
+    const counters = yield* importLog(fs, opened, { staged, family: file.family }, closing)
+    const now = yield* Clock.currentTimeMillis
+    const createdAt = Math.min(Math.max(file.createdAt, 0), now)
+    const landed: SessionFile = { ...file, ...counters, epoch, status: "idle", movedTo: undefined, createdAt, updatedAt: now }
+    // The receipt is in the staged log, so the chat and the proof that it landed appear in one step.
+    const installing = chats.install(staged, landed, { exactName: request.name !== undefined })
+    return { chat: yield* Effect.uninterruptible(Effect.tap(installing, turns.wake)), arrival }
+  }, Effect.scoped)
+
+  /** The answer to a finish whose chat has landed. */
+  const landingOf = Effect.fnUntraced(function* ({ manifest, epoch }: Receive) {
+    const chat = yield* chats.get(manifest.sessionId)
+    if (chat === undefined || (chat.state().file.epoch ?? 0) < epoch) return undefined
+    const receipt = yield* receiptOf(chat, manifest.transferId)
+    const imported = receipt && (yield* newestRecord(chat, "imported", { beforeSeq: receipt.seq }))
+    const arrival = Either.getOrUndefined(decode(Arrival, imported?.msg))
+    return arrival && { chat, arrival }
+  })
+
+  const importOnce = Effect.fnUntraced(function* (opened: Receive, request: FinishRequest) {
+    yield* settle(opened.manifest.sessionId)
+    const earlier = yield* landingOf(opened)
+    if (earlier !== undefined) return earlier
+    if (opened.guard && Buffer.byteLength(JSON.stringify(request.from ?? null)) > transferLimits.fromBytes) {
+      return yield* refusal("transfer.from", `from is over the limit of ${transferLimits.fromBytes} bytes`)
+    }
+    yield* receives.verify(opened)
+    const json = yield* sessionJsonOf(opened)
+    // Two chats that claim one agent session must not both find it free.
+    return yield* lockAgentSession(digText(json, "agentSessionId") ?? opened.id)(land(opened, json, request))
+  })
+
+  const finish: Service["finish"] = Effect.fn("TransferTarget.finish")(
+    function* (request, actor) {
+      return yield* withReceive(request, actor, (opened) =>
+        Effect.gen(function* () {
+          const { chat, arrival } = yield* importOnce(opened, request)
+          const landing = { ...feed.summary(chat), arrival }
+          yield* Effect.ignoreLogged(fs.remove(opened.directory))
+          return landing
+        }),
+      )
+    },
+    Effect.catchTag("FileError", storageFailed),
+  )
+
+  const forget: Service["forget"] = (sessionId, transferId) =>
+    Effect.gen(function* () {
+      yield* fs.makeDirectory(staging.root)
+      yield* fs.writeAtomic(staging.pathOf("forgotten", transferId), "")
+      for (const { id, manifest } of yield* receives.all) if (manifest.transferId === transferId) yield* receives.remove(id)
+      yield* settle(sessionId)
+      return yield* staging.hasLanded(sessionId, yield* chats.get(sessionId), transferId)
+    }).pipe(Effect.catchTag("FileError", storageFailed), lockChat(sessionId))
+
+  const claim: Service["claim"] = Effect.fn("TransferTarget.claim")(function* (sessionKey, actor) {
+    yield* requireLocalPerson(actor, "make a received chat local")
+    const chat = yield* chats.find(sessionKey)
+    const records = yield* chat.transact(
+      Effect.fnUntraced(function* (state) {
+        yield* requireUnfrozen(state)
+        const { name, remoteOrigin } = state.file
+        if (remoteOrigin !== true) return []
+        if (!turns.isBusy(chat)) return [mux("claimed", { remoteOrigin: null })]
+        return yield* refusal("transfer.busy", `${name} is in the middle of a turn. Wait, or stop it: acpmux cancel ${name}`)
+      }),
+    )
+    // Its agent was started confined.
+    if (records.length > 0) yield* agents.stop(chat)
+    return chat
+  })
+
+  const cutShort = yield* Effect.orElseSucceed(staging.idsOf("restore"), () => [])
+  yield* Effect.forEach(cutShort, (sessionId) => Effect.ignoreLogged(settle(sessionId)), { discard: true })
+
+  return TransferTarget.of({ check, receive, write, finish, forget, claim })
+})
+
+export const layer = Layer.effect(TransferTarget, make)
