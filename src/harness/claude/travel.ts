@@ -29,11 +29,10 @@ const schedulers = new Set(["CronCreate", "ScheduleWakeup", "Monitor"])
 const plainTools = new Set(["Read", "Edit", "MultiEdit", "Write", "NotebookEdit", "Bash", "Grep", "Glob", "TodoWrite"])
 const mostOpenCalls = 10_000
 
-function kindOf(record: JsonObject): string {
-  const type = digText(record, "type") ?? "untyped"
-  const detail = type === "attachment" ? digText(record, "attachment", "type") : digText(record, "subtype")
-  return detail === undefined ? type : `${type}/${detail}`
-}
+const kindOf = (record: JsonObject): string =>
+  [record.type ?? null, dig(record, "attachment", "type"), record.subtype]
+    .flatMap((part) => (part === undefined ? [] : typeof part === "string" ? part : "other"))
+    .join("/")
 
 function blocksOf(record: JsonObject): ReadonlyArray<JsonObject> {
   const content = dig(record, "message", "content")

@@ -23,6 +23,7 @@ const spoken = /^(user\.(text|image|audio)|compaction\.summary|shell\.user_comma
 const unlabelledContext = /^\s*(# AGENTS\.md instructions|<(\w+_context|user_instructions|skill)\b)/
 const labels = "internal_chat_message_metadata_passthrough"
 
+const recordFields = ["timestamp", "ordinal", "type", "payload", "metadata"]
 const identityFields = [
   "id",
   "session_id",
@@ -116,7 +117,10 @@ const filter =
   (target: StoreTarget): RecordFilter =>
   (record) => {
     const payload = isObject(record.payload) ? keptPayload(record.type, record.payload, target) : undefined
-    if (payload !== undefined) return payload === record.payload ? record : { ...record, payload }
+    if (payload !== undefined) {
+      const isUnchanged = payload === record.payload && Object.keys(record).every((key) => recordFields.includes(key))
+      return isUnchanged ? record : { ...pick(record, recordFields), payload }
+    }
     const kind = [digText(record, "type"), digText(record, "payload", "type"), digText(record, "payload", "role")]
     target.dropped(kind.filter((part) => part !== undefined).join("/") || "untyped")
     return isPinned(record) ? emptyRecord(record) : undefined

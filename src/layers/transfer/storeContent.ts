@@ -16,7 +16,7 @@ export const guardedStore = (
   Stream.suspend(() => {
     const filter = storeFilter(travel, target)
     return Stream.mapEffect(fs.readLines(path, limits.storeLineBytes), (lines) =>
-      lines.every((line) => line instanceof Buffer)
+      lines.every((line) => Buffer.isBuffer(line))
         ? Effect.mapError(filter(lines), (obstacle) => refusal("transfer.native", `the chat cannot move: ${obstacle}`))
         : refusal("transfer.native", `a line of the agent's store is over the limit of ${limits.storeLineBytes / 2 ** 20} MiB`),
     )

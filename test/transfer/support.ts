@@ -1,0 +1,5 @@
+export const fuzzing = (numRuns) => ({ seed: 3, numRuns: Number(process.env.ACPMUX_FUZZ_RUNS ?? numRuns) })
+
+export const jsonLines = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join("")
+
+export const parseLines = (text) => text.split("\n").flatMap((line) => (line === "" ? [] : [JSON.parse(line)]))
