@@ -28,7 +28,7 @@ type Step<A> = Effect.Effect<A, TransferError>
 export class TransferSource extends Context.Tag("acpmux/TransferSource")<
   TransferSource,
   {
-    /** Refuses as `begin` would, and freezes nothing. */
+    /** Freezes nothing. It refuses as `begin` would, except that the chat may be in a move. */
     readonly plan: (request: BeginRequest, actor: Actor) => Step<Plan>
     /** A failure or an interruption leaves the chat unfrozen. */
     readonly begin: (request: BeginRequest, actor: Actor) => Step<Offer>

@@ -1,4 +1,4 @@
-import { basename, dirname, isAbsolute, join, relative, sep } from "node:path"
+import { basename, isAbsolute, relative, sep } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
@@ -8,15 +8,14 @@ import { Guard, refusal } from "../../domain/transfer.ts"
 import { checkPaths, checkProfile, checkStores, configuredProfile, guardSession } from "../../harness/guardRules.ts"
 import type { ProfileTable } from "../../harness/profiles.ts"
 import { harnesses } from "../../harness/registry.ts"
-import { type FileError, FileSystem, ifExists } from "../../services/FileSystem.ts"
+import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import { Profile } from "../../services/Profile.ts"
 import { type Folders, TransferGuard } from "../../services/TransferGuard.ts"
 import { storeOf } from "../agentStores.ts"
+import { canonical, isWithin } from "../mover/paths.ts"
 
 type Service = TransferGuard["Type"]
-
-const isWithin = (outer: string, path: string): boolean => relative(outer, path).split(sep)[0] !== ".."
 
 const agentHomeNames = harnesses.flatMap(({ store }) => store?.travel.homeName ?? [])
 
@@ -29,18 +28,12 @@ const make = Effect.gen(function* () {
   const home = yield* Home
   const profile = yield* Profile
 
-  /** Follows symlinks as far as the path exists. */
-  const locate = (path: string): Effect.Effect<string, FileError> =>
-    Effect.flatMap(ifExists(fs.realPath(path)), (real) =>
-      real === undefined
-        ? Effect.map(locate(dirname(path)), (parent) => join(parent, basename(path)))
-        : Effect.succeed(real),
-    )
+  const locate = (path: string) => Effect.provideService(canonical(path), FileSystem, fs)
 
   /** A folder's real path, or what is wrong with it. */
-  const canonical = Effect.fnUntraced(function* (path: string, folders: Folders) {
+  const realFolder = Effect.fnUntraced(function* (path: string, folders: Folders) {
     if (!isAbsolute(path) || path.length > 4096) return yield* Effect.fail("is not an absolute path")
-    const unresolved = ({ code }: FileError): string => `cannot be resolved (${code})`
+    const unresolved = (): string => "cannot be resolved"
     const found = yield* Effect.mapError(ifExists(fs.stat(path)), unresolved)
     if (found === undefined && folders === "existing") return yield* Effect.fail("does not exist")
     if (found !== undefined && found.type !== "directory") return yield* Effect.fail("is not a folder")
@@ -64,7 +57,7 @@ const make = Effect.gen(function* () {
 
     function judge(root: string): Effect.Effect<string, string> {
       const below = relative(userHome, root)
-      if (below === "" || !isWithin(userHome, root)) return Effect.fail("is not strictly inside the home folder")
+      if (below === "" || !isWithin(root, userHome)) return Effect.fail("is not strictly inside the home folder")
       if (below.startsWith(".")) return Effect.fail("is in a hidden folder of the home")
       return kept.some((folder) => isWithin(root, folder) || isWithin(folder, root))
         ? Effect.fail("overlaps the files of acpmux or of an agent")
@@ -72,7 +65,7 @@ const make = Effect.gen(function* () {
     }
 
     const admitted = yield* Effect.forEach(roots, (root) =>
-      Effect.mapError(Effect.flatMap(canonical(root, folders), judge), (problem) =>
+      Effect.mapError(Effect.flatMap(realFolder(root, folders), judge), (problem) =>
         refusal("transfer.guard", `the root ${quoted(root)} ${problem}. Choose a project folder under the home`),
       ),
     )
@@ -87,8 +80,8 @@ const make = Effect.gen(function* () {
 
   const session: Service["session"] = Effect.fnUntraced(function* (guard, { files }, sent, folders) {
     // One answer for every fault, so that a sender learns nothing about what lies outside the roots.
-    const cwd = yield* canonical(sent.cwd, folders).pipe(
-      Effect.filterOrFail((real) => guard.roots.some((root) => isWithin(root, real)) && !holdsConfig(real)),
+    const cwd = yield* realFolder(sent.cwd, folders).pipe(
+      Effect.filterOrFail((real) => guard.roots.some((root) => isWithin(real, root)) && !holdsConfig(real)),
       Effect.mapError(() =>
         refusal(
           "transfer.cwd",
@@ -107,8 +100,8 @@ const make = Effect.gen(function* () {
 
   const covers: Service["covers"] = (roots, folder) =>
     Effect.gen(function* () {
-      const real = yield* canonical(folder, "planned")
-      return (yield* Effect.forEach(roots, (root) => canonical(root, "planned"))).some((root) => isWithin(root, real))
+      const real = yield* realFolder(folder, "planned")
+      return (yield* Effect.forEach(roots, (root) => realFolder(root, "planned"))).some((root) => isWithin(real, root))
     }).pipe(Effect.orElseSucceed(() => false))
 
   return TransferGuard.of({ admit, checkManifest, session, covers })

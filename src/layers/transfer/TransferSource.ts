@@ -90,13 +90,14 @@ const make = Effect.gen(function* () {
 
   const plan: Service["plan"] = Effect.fn("TransferSource.plan")(function* ({ sessionId, interrupt = false }, actor) {
     const chat = yield* outside.adopt(sessionId, actor)
-    yield* requireUnfrozen(chat.state())
+    // A mover also plans before it takes up an earlier attempt.
+    yield* requireUnfrozen({ ...chat.state(), moving: null })
     const continues = chat.state().turn !== null
     if (continues && !interrupt) return yield* busy(chat.state().file.name)
     const contents = yield* bundles.contentsOf(chat, true)
     const manifest: Offer = {
       schema: transferSchema,
-      transferId: "plan",
+      transferId: uuid(),
       sessionId: chat.id,
       epoch: yield* nextEpoch(chat),
       files: yield* bundles.listFiles(contents),
