@@ -75,7 +75,7 @@ function checkPermit(file: SessionFile): Checked {
   const refuse = (problem: string, change: string): Checked =>
     Either.left(refusal("transfer.policy", `${problem}. Where the chat is now, run: acpmux set ${shownName(file)} ${change}`))
   if (!policyAsks(permissionPolicy)) return refuse(`policy ${permissionPolicy} does not ask before it acts`, "--policy ask")
-  return rulesAsk(permissionRules) ? Either.void : refuse("the chat has rules that approve without asking", "--rules null")
+  return rulesAsk(permissionRules) ? Either.void : refuse("the chat has rules that approve without asking", "--clear-rules")
 }
 
 function checkModes(table: ProfileTable, file: SessionFile): Checked {

@@ -121,7 +121,7 @@ const make = Effect.gen(function* () {
     const closing = (activity: Activity) => {
       const hold = mayHold && activity.queue.some(({ trustGate }) => trustGate) ? holdQueue(activity, {}) : []
       if (hold.length > 0) {
-        const fix = `acpmux trust ${shellQuote(file.cwd)} && acpmux queue ${sessionId} resume`
+        const fix = `acpmux trust ${shellQuote(file.cwd)} && acpmux queue ${sessionId} --resume`
         notes.push(`The queue is held until you trust the folder: ${fix}`)
       }
       return [
