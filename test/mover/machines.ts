@@ -1,0 +1,88 @@
+// Two scratch users with real daemons, and a script in place of ssh that runs a command as the other.
+import { mkdirSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { fileURLToPath } from "node:url"
+import { expect, onTestFinished } from "vitest"
+import { shellQuote } from "../../src/domain/text.ts"
+import { folder } from "../git/repo.ts"
+import { bin, scratchUser } from "../support/scratch.ts"
+
+export const relay = `${process.execPath} ${fileURLToPath(new URL("relay.mjs", import.meta.url))}`
+
+/** Puts a shell script first on a user's PATH. */
+export function install(user, name, script) {
+  const programs = join(user.root, "programs")
+  mkdirSync(programs, { recursive: true })
+  writeFileSync(join(programs, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 })
+  if (!user.env.PATH.startsWith(programs)) user.env.PATH = `${programs}:${user.env.PATH}`
+}
+
+export const installAcpmux = (user) => install(user, "acpmux", `exec ${process.execPath} ${bin} "$@"`)
+
+/** The options of `run` for a connection that misbehaves as relay.mjs describes. */
+export const through = (fault) => ({ env: { RELAY: JSON.stringify(fault) } })
+
+export function machine(config = {}) {
+  const user = scratchUser({ config: { webAskingModes: { alpha: ["default"] }, ...config } })
+  onTestFinished(() => user.dispose(), 60_000)
+  installAcpmux(user)
+  return Object.assign(user, { repo: folder(user.project) })
+}
+
+/** Any host name leads to `to`. With `forced`, that runs in place of the command that was asked for. */
+export function route(from, to, forced?) {
+  const env = Object.entries<string>(to.env).map(([name, value]) => shellQuote(`${name}=${value}`))
+  const command = forced === undefined ? '"$command"' : shellQuote(forced)
+  // As with sshd, the command outlives a connection that is cut, and only sees its input end.
+  const login = `env -i ${env.join(" ")} sh -c 'cd; exec 3<&0; sh -c "$0" <&3 & wait $!' ${command}`
+  install(from, "ssh", `for command; do :; done\nexec ${relay} ${login}`)
+}
+
+/** A laptop with the chat `fix` in a dirty repository, and an empty VM. */
+export async function laptopAndVm({ forced = undefined, prompt = "remember the plan", flags = [] } = {}) {
+  const [laptop, vm] = [machine(), machine()]
+  route(laptop, vm, forced)
+  laptop.repo.init().soil()
+  await laptop.ok(["run", "-a", "alpha", "--name", "fix", ...flags, prompt])
+  return { laptop, vm }
+}
+
+export async function stateOf(user, name = "fix") {
+  const { code, stdout } = await user.run(["show", name, "--json"])
+  if (code === 4) return "absent"
+  const { moving, movedTo } = JSON.parse(stdout)
+  return movedTo ? "moved" : moving ? "frozen" : "live"
+}
+
+/** The chat is live on `here` alone, and its work is as `work` was. */
+export async function expectOnlyOn(here, other, work) {
+  const [state, otherState] = await Promise.all([stateOf(here), stateOf(other)])
+  expect({ state, otherState }).toEqual({ state: "live", otherState: expect.stringMatching(/moved|absent/) })
+  expect(here.repo.state()).toEqual(work)
+}
+
+export const methods = {
+  to: ["hello", "prepare", "receive", "write", "land"],
+  from: ["hello", "locate", "describe", "begin", "read", "commit"],
+}
+
+/** Sends the chat there and back, and cuts each trip at one step, before or after the other side has acted. */
+export async function cutAtEachPhase(laptop, vm, flags = []) {
+  for (const [round, fromStep] of methods.from.entries()) {
+    for (const isDelivered of [false, true]) {
+      const trips = [
+        ["--to", methods.to[round % methods.to.length], laptop, vm],
+        ["--from", fromStep, vm, laptop],
+      ]
+      for (const [direction, cutAt, source, target] of trips) {
+        const work = source.repo.write({ "both.txt": `${direction} ${cutAt} ${isDelivered}\n` }).state()
+        const command = ["transfer", "fix", direction, "vm", ...flags]
+        const cut = await laptop.run(command, through({ cutAt, isDelivered }))
+        expect(cut, `${direction} ${cutAt}`).toMatchObject({ code: 1, stderr: expect.stringMatching(/was cut|log in/) })
+        expect(await Promise.all([stateOf(source), stateOf(target)])).not.toEqual(["live", "live"])
+        await laptop.ok(command)
+        await expectOnlyOn(target, source, work)
+      }
+    }
+  }
+}
