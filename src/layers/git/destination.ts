@@ -93,7 +93,7 @@ export const stockOf = Effect.fnUntraced(function* (destination: Destination | u
   const [shared, tips] = yield* Effect.all(
     [
       knownCommits(repository, [...work.lineage, ...work.ancestors]),
-      lines(repository, ["rev-list", "--no-walk", "--branches", "--remotes", "--tags"]),
+      lines(repository, ["rev-list", "--no-walk", "--remotes", "--tags"]),
     ],
     { concurrency: 2 },
   )
