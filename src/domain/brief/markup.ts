@@ -48,7 +48,8 @@ export interface Unpacked {
 export function unpack(text: string): Unpacked | undefined {
   if (!text.includes("<handoff>\n") || !text.includes("\n</handoff>")) return undefined
   const bodies = new Map<string, string>()
-  let added = text
+  // What delivery added: escapes for the agent, and the line that names the checkpoint.
+  let added = text.replaceAll("\\@", "@").replace(/^Checkpoint: .* \(attested by the user at \S+\)$/m, "")
   for (const tag of tags) {
     const start = added.indexOf(`<${tag}>\n`)
     const end = added.indexOf(`\n</${tag}>`, start)

@@ -105,7 +105,7 @@ const passwordWords = "pass(?:word|wd|phrase)|[_-]pass|[_-]pwd?"
 const keyWords =
   "secret|token|credentials?|_auth|(?:api|access|private|auth|account|signing|encryption|master|license|service|app|admin|role|session)[_ -]?key|_key"
 const assignment = new RegExp(
-  String.raw`(?<word>(?<password>${passwordWords})|${keyWords})(?:[_-]?(?:key|base|value|prod|dev|\d))*\b` +
+  String.raw`(?<word>(?<password>${passwordWords})|${keyWords})(?:[_-]?(?:key|base|value|prod|dev|\d)){0,4}\b` +
     String.raw`(?<sign>\\?["'\x60*]{0,2}\]?(?:: ?(?:string|str) ?(?==))?[ \t]{0,40}(?::=|=>|[:=])\*{0,2}[ \t]{0,40}|(?: for [\w .-]{1,40}?)? (?:is|was|to):? | )` +
     String.raw`(?=(?<quote>\\?["'\x60])(?<quoted>(?:\\.|[^\n\\]){1,4096}?)\k<quote>|["']?(?<bare>[^\s"'\x60]{1,4096}))`,
   "dgi",

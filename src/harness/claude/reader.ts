@@ -112,7 +112,8 @@ function backwards(digester: Digester): BackwardReader {
   }
 
   return {
-    line: (line) => (skim(line) ? undefined : parse(line)),
+    // The last lines are always parsed, because one may be torn.
+    line: (line) => (digester.hasBegun && skim(line) ? undefined : parse(line)),
     release: () => results.copyLines(),
     end: () => void rewinds.reach(root),
   }

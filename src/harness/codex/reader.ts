@@ -19,7 +19,6 @@ const callField = field("call_id")
 const replyStart = /"(?:text|message)":"/
 const textEnd = Buffer.from('"}')
 const alwaysParsed = new Set(["session_meta", "UserMessage", "user_message", "thread_rolled_back", "Plan"])
-const endings = new Set(["task_complete", "turn_complete", "turn_aborted", "error"])
 const mostTwins = 200
 
 function baseIn(record: JsonObject): Base | undefined {
@@ -87,7 +86,8 @@ function backwards(digester: Digester): BackwardReader {
   /** Whether the line's first bytes were enough. */
   function skim(line: Buffer): boolean {
     const head = line.toString("latin1", 0, headBytes)
-    const found = rolledBack > 0 ? null : layout.exec(head)
+    // The last lines say how the chat ended, and one of them may be torn.
+    const found = rolledBack > 0 || !digester.hasBegun ? null : layout.exec(head)
     if (found === null) return false
     const kind = found[3] ?? found[2] ?? found[1] ?? ""
     switch (kind) {
@@ -125,12 +125,11 @@ function backwards(digester: Digester): BackwardReader {
       case "local_shell_call": {
         const name = nameField.exec(head)?.[1]
         if (name === undefined || tools.mayTell(name, (word) => line.includes(word))) return false
-        digester.usedTool()
         tools.outputs.remove((callField.exec(head) ?? callField.exec(line.toString("latin1", line.length - 100)))?.[1])
         return true
       }
       default:
-        return !alwaysParsed.has(kind) && (digester.hasBegun || !endings.has(kind))
+        return !alwaysParsed.has(kind)
     }
   }
 
