@@ -24,6 +24,15 @@ export const readConfig = (
   )
 }
 
+/** A profile for each known agent on PATH. */
+export const findInstalled = (
+  processes: Processes["Type"],
+  { env }: Home["Type"],
+): Effect.Effect<Record<string, ProfileConfig>> =>
+  Effect.filter(harnesses, ({ argv }) => Effect.map(processes.which(argv[0], env), (path) => path !== undefined), {
+    concurrency: "unbounded",
+  }).pipe(Effect.map((present) => Object.fromEntries(present.map(({ family, argv }) => [family, { argv, family }]))))
+
 const make = Effect.gen(function* () {
   const fs = yield* FileSystem
   const home = yield* Home
@@ -32,14 +41,7 @@ const make = Effect.gen(function* () {
   // Until config.json has been read once, its default policy is unknown.
   let lastGood: ProfileTable = makeTable({}, installed)
 
-  const discover = Effect.gen(function* () {
-    const present = yield* Effect.filter(
-      harnesses,
-      ({ argv }) => Effect.map(processes.which(argv[0], home.env), (path) => path !== undefined),
-      { concurrency: "unbounded" },
-    )
-    installed = Object.fromEntries(present.map(({ family, argv }) => [family, { argv, family }]))
-  })
+  const discover = Effect.map(findInstalled(processes, home), (found) => (installed = found))
   const configured = Effect.map(readConfig(fs, home), (config) => (lastGood = makeTable(config, installed)))
   const current = Effect.zipRight(discover, configured)
 

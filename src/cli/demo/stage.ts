@@ -1,0 +1,100 @@
+// Where the demo plays: scratch machines on which the real acpmux runs, and a transcript of what it printed.
+import { mkdtemp, realpath } from "node:fs/promises"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Config } from "../../domain/config.ts"
+import { shellQuote } from "../../domain/text.ts"
+import type { ProcessEnv } from "../../harness/Harness.ts"
+import { homeFrom } from "../../layers/Home.ts"
+import { type FileError, FileSystem } from "../../services/FileSystem.ts"
+import type { Home } from "../../services/Home.ts"
+import { Processes, type SpawnFailed } from "../../services/Processes.ts"
+import { paint, sanitize } from "../support/output.ts"
+import { CliError } from "../support/runVerb.ts"
+
+export type Scene<A = void> = Effect.Effect<A, CliError | FileError | SpawnFailed, FileSystem | Processes | Scope.Scope>
+
+export interface Story {
+  readonly title: string
+  readonly play: (stage: Stage) => Scene
+}
+
+export interface RunOptions {
+  /** The command must fail. Otherwise it must succeed. */
+  readonly isRefused?: boolean
+  /** Set-up that the transcript leaves out. */
+  readonly isHidden?: boolean
+}
+
+export interface Machine {
+  readonly home: Home["Type"]
+  /** An empty folder, in which its commands run. */
+  readonly project: string
+  /** Each gives what the command printed. */
+  readonly acpmux: (args: ReadonlyArray<string>, options?: RunOptions) => Scene<string>
+  readonly git: (...args: ReadonlyArray<string>) => Scene<string>
+}
+
+export interface Stage {
+  /** A user with the scripted agents `alpha` and `beta`. Its daemon stops when the story ends. */
+  readonly machine: (name: string, config?: Config) => Scene<Machine>
+  readonly narrate: (text: string) => Effect.Effect<void>
+  /** Output that no command printed, such as a tool's answer. */
+  readonly show: (text: string) => Effect.Effect<void>
+}
+
+/** The demo claims only what it has seen. */
+export const ensure = (isTrue: boolean, claim: string): Effect.Effect<void, CliError> =>
+  isTrue ? Effect.void : Effect.fail(new CliError({ message: `the demo expected that ${claim}` }))
+
+const write = (text: string): Effect.Effect<void> => Effect.sync(() => process.stdout.write(`${text}\n`))
+
+const gitIdentity = ["-c", "user.name=demo", "-c", "user.email=demo@example.com"]
+
+export const makeStage: Scene<Stage> = Effect.gen(function* () {
+  const fs = yield* FileSystem
+  const processes = yield* Processes
+  const root = yield* Effect.acquireRelease(
+    Effect.promise(async () => realpath(await mkdtemp(join(tmpdir(), "acpmux-demo-")))),
+    (folder) => Effect.ignoreLogged(fs.remove(folder)),
+  )
+  const shorten = (text: string): string => sanitize(text.replaceAll(root, "/demo"))
+  const show: Stage["show"] = (text) =>
+    text.trim() === "" ? Effect.void : write(shorten(text.trimEnd()).replace(/^(?=.)/gm, "  "))
+
+  const machine: Stage["machine"] = Effect.fnUntraced(function* (name, config = {}) {
+    const userHome = join(root, name)
+    const env: ProcessEnv = { HOME: userHome, PATH: process.env.PATH, XDG_CACHE_HOME: join(root, "cache") }
+    const home = homeFrom(env)
+    const project = join(userHome, "app")
+    const agent = (family: string) => ({ argv: [...home.selfArgv, "scripted-agent"], family })
+    const harnesses = { alpha: agent("alpha"), beta: agent("beta"), ...config.harnesses }
+    yield* Effect.forEach([project, home.directory], fs.makeDirectory)
+    yield* fs.writeAtomic(join(home.directory, "config.json"), JSON.stringify({ ...config, harnesses }))
+
+    const run = Effect.fnUntraced(function* (
+      program: readonly [string, ...Array<string>],
+      typed: readonly [string, ...Array<string>],
+      { isRefused = false, isHidden = false }: RunOptions = {},
+    ) {
+      const line = typed.map(shellQuote).join(" ")
+      if (!isHidden) yield* write(`${paint("dim", `${name}$`)} ${paint("bold", shorten(line))}`)
+      // One pipe keeps results and progress in the order in which a terminal would show them.
+      const argv = ["/bin/sh", "-c", 'exec "$@" 2>&1', "sh", ...program, ...typed.slice(1)] as const
+      const { code, stdout } = yield* processes.run({ argv, env, cwd: project })
+      const printed = stdout.toString()
+      const isExpected = (code !== 0) === isRefused
+      if (!isHidden || !isExpected) yield* show(printed)
+      yield* ensure(isExpected, `this would ${isRefused ? "be refused" : "work"}: ${line}`)
+      return printed
+    })
+    const acpmux: Machine["acpmux"] = (args, options) => run(home.selfArgv, ["acpmux", ...args], options)
+    const git: Machine["git"] = (...args) => run(["git", ...gitIdentity], ["git", ...args], { isHidden: true })
+    yield* Effect.addFinalizer(() => Effect.ignoreLogged(acpmux(["daemon", "stop"], { isHidden: true })))
+    return { home, project, acpmux, git }
+  })
+
+  return { machine, show, narrate: (text) => write(`\n${paint("cyan", `# ${text}`)}`) }
+})
