@@ -18,8 +18,8 @@ export const define: Define = (command) =>
       runVerb(
         Effect.gen(function* () {
           if (!/^\d{1,9}$/.test(skip)) return yield* usageError("--skip takes a number of messages")
-          const daemon = yield* daemonClient(OutsideApi)
-          const page = yield* daemon["_acpmux/transcript"]({
+          const { call } = yield* daemonClient(OutsideApi)
+          const page = yield* call("_acpmux/transcript", {
             sessionId,
             skip: Number(skip),
             containing: grep || undefined,

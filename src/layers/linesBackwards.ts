@@ -53,7 +53,7 @@ export const linesBackwards = (
         yield* Effect.yieldNow()
         if (cut !== -1) return Option.some([frame(block.subarray(cut)), next] as const)
         if ((unfinished.length - 1) * blockBytes <= limits.storeLineBytes) unfinished.unshift(Buffer.from(block))
-        return Option.some([[], next] as const)
+        return Option.some([[] as Array<Line>, next] as const)
       }),
     )
   }).pipe(Stream.unwrapScoped)
