@@ -10,6 +10,7 @@ import { caller } from "../../src/rpc/wire/call.ts"
 import { lineChannel } from "../../src/rpc/wire/channel.ts"
 import { makePeer } from "../../src/rpc/wire/peer.ts"
 import { AgentLedger } from "../../src/services/Agents.ts"
+import { DaemonSocket, DaemonUnreachable } from "../../src/services/DaemonSocket.ts"
 import { FileSystem } from "../../src/services/FileSystem.ts"
 import { Home } from "../../src/services/Home.ts"
 import { Lifecycle } from "../../src/services/Lifecycle.ts"
@@ -74,6 +75,11 @@ function makeTestClient(machine, channel, output) {
   return client
 }
 
+const reach = (daemon) =>
+  daemon === undefined
+    ? Effect.fail(new DaemonUnreachable({ absent: true, message: "no daemon listens there" }))
+    : Effect.map(daemon.open(), ({ channel }) => channel)
+
 /** `daemon.connect({origin, isAgent})` gives a client, and `daemon.services` is the daemon's Context. */
 export const startDaemon = (machine = makeMachine()) =>
   Effect.gen(function* () {
@@ -81,6 +87,7 @@ export const startDaemon = (machine = makeMachine()) =>
     const base = Context.make(FileSystem, makeFileSystem(machine.promises)).pipe(
       Context.add(Home, { ...homeFrom(machine.env), selfArgv: ["acpmux"] }),
       Context.add(Processes, machine.processes),
+      Context.add(DaemonSocket, { connect: (path) => reach(machine.sockets.get(path)) }),
       Context.add(AgentLedger, { enter: () => Effect.void, leave: () => Effect.void }),
       Context.add(Lifecycle, { pid: 1, listen: null, stopping: Effect.unsafeMakeLatch(false) }),
     )
@@ -88,7 +95,7 @@ export const startDaemon = (machine = makeMachine()) =>
     const quietly = Effect.provide(process.env.ACPMUX_TEST_LOG ? Layer.empty : Logger.remove(Logger.defaultLogger))
     const services = yield* quietly(Layer.buildWithScope(layer, scope))
 
-    const connect = ({ origin = "local", isAgent = false } = {}) =>
+    const open = ({ origin = "local", isAgent = false } = {}) =>
       Effect.gen(function* () {
         const [up, down] = [new PassThrough(), new PassThrough()]
         up.on("close", () => down.end())
@@ -100,12 +107,18 @@ export const startDaemon = (machine = makeMachine()) =>
           ),
           scope,
         )
-        const client = makeTestClient(machine, lineChannel(down, up), down)
+        return { channel: lineChannel(down, up), output: down }
+      })
+
+    const connect = (options) =>
+      Effect.gen(function* () {
+        const { channel, output } = yield* open(options)
+        const client = makeTestClient(machine, channel, output)
         yield* Effect.forkScoped(client.peer.run((batch) => Effect.sync(() => client.received.push(...batch))))
         return client
       })
 
-    return { machine, services, connect, stop: Scope.close(scope, Exit.void) }
+    return { machine, services, open, connect, stop: Scope.close(scope, Exit.void) }
   })
 
 /** A daemon and one local client. `restart` stops the daemon and gives the same for the next one. */

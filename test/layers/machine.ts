@@ -57,6 +57,8 @@ export function makeMachine({ config = {}, userHome = "/home/user", fs = memfs()
     home: `${userHome}/.acpmux`,
     project: `${userHome}/project`,
     env: { HOME: userHome, ...env },
+    /** The other daemons that its own can reach, by socket path. */
+    sockets: new Map(),
     heard: [],
     spawned: [],
     agentsForget: false,

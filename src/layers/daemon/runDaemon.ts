@@ -11,6 +11,7 @@ import { FileSystem } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import { Lifecycle } from "../../services/Lifecycle.ts"
 import * as AgentLedger from "../agents/ledger.ts"
+import * as DaemonSocket from "../DaemonSocket.ts"
 import { make as makeFileSystem } from "../FileSystem.ts"
 import * as Processes from "../Processes.ts"
 import { readConfig } from "../Profile.ts"
@@ -45,7 +46,7 @@ export const runDaemon = Effect.fnUntraced(function* (home: Home["Type"], option
       ? makeFileSystem((yield* Effect.promise(() => import("./memoryStore.ts"))).withMemoryStore(home.directory))
       : disk
   const lifecycle = Lifecycle.of({ pid: process.pid, listen: null, stopping: Effect.unsafeMakeLatch(false) })
-  const machine = Layer.mergeAll(AgentLedger.layer, Processes.layer).pipe(
+  const machine = Layer.mergeAll(AgentLedger.layer, Processes.layer, DaemonSocket.layer).pipe(
     Layer.provideMerge(Layer.succeed(Home, home)),
     Layer.merge(Layer.merge(Layer.succeed(FileSystem, fs), Layer.succeed(Lifecycle, lifecycle))),
   )

@@ -23,7 +23,7 @@ import * as Transfer from "../transfer/daemon.ts"
 import * as ModeWatch from "../turns/modeWatch.ts"
 import * as Turns from "../turns/Turns.ts"
 
-/** It needs the machine: FileSystem, Home, Processes, AgentLedger and Lifecycle. */
+/** It needs the machine: FileSystem, Home, Processes, DaemonSocket, AgentLedger and Lifecycle. */
 export const layer = Layer.mergeAll(
   AcpHandlers.layer,
   ChatHandlers.layer,
