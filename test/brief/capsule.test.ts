@@ -2,9 +2,8 @@ import { assert, describe, it } from "@effect/vitest"
 import { formats } from "./support/formats.ts"
 import { sectionOf } from "./support/planted.ts"
 import { fuzzRuns, seeded } from "./support/random.ts"
-import { capsuleOf } from "./support/world.ts"
+import { capsuleOf, turn } from "./support/world.ts"
 
-const turn = (write, prompt, reply = "Done.") => [...write.prompt(prompt), ...write.reply(reply)]
 const times = (count, make) => Array.from({ length: count }, (_, n) => make(n)).flat()
 const statuses = ({ coverage }) => Object.fromEntries(coverage.slice(0, 4).map(({ item, status }) => [item, status]))
 

@@ -2,9 +2,8 @@
 import { assert, describe, it } from "@effect/vitest"
 import { jsonLines } from "./support/formats.ts"
 import { sectionOf } from "./support/planted.ts"
-import { capsuleOf } from "./support/world.ts"
+import { capsuleOf, turn } from "./support/world.ts"
 
-const turn = (write, prompt, reply = "Done.") => [...write.prompt(prompt), ...write.reply(reply)]
 
 describe.each(["Claude Code", "older Claude Code"])("%s", (format) => {
   const textOf = async (records) => (await capsuleOf(format, records)).text
