@@ -26,7 +26,13 @@ async function withUser(measure) {
 /** Each run has a daemon that has just started, and a chat that it has never seen. */
 const continueLarge = (format, megabytes, runs) =>
   withUser(async (user) => {
-    const { id, path, faultsIn } = plantChat({ format, bytes: megabytes * 1e6, seed: 77, home: user.home, cwd: user.project })
+    const { id, path, faultsIn } = plantChat({
+      format,
+      bytes: megabytes * 1e6,
+      seed: 77,
+      home: user.home,
+      cwd: user.project,
+    })
     const [ours, bare, peaks] = [[], [], []]
     for (let run = 0; run <= runs; run++) {
       await user.ok(["ls"])
@@ -59,12 +65,18 @@ const listMany = (count) =>
       const path = join(user.home, write.path.replace("/03/01/", `/03/${10 + (index % 20)}/`))
       mkdirSync(dirname(path), { recursive: true })
       const prompt = `Find out why job ${index} is slow on the staging cluster, and propose a fix`
-      writeFileSync(path, jsonLines([...write.open(), ...write.prompt(prompt), ...write.reply("Looking. ".repeat(4000))]))
+      writeFileSync(
+        path,
+        jsonLines([...write.open(), ...write.prompt(prompt), ...write.reply("Looking. ".repeat(4000))]),
+      )
     }
     await user.ok(["ls"])
     const cold = await timed(() => acpmux(user, "ls", "--all"))
     if ((await user.json(["ls", "--all"])).outside.length !== count) throw new Error("some chats were not listed")
-    const [warm, bare] = await race([() => acpmux(user, "ls", "--all"), () => bareNode(user.env)], { runs: 15, warmUp: 3 })
+    const [warm, bare] = await race([() => acpmux(user, "ls", "--all"), () => bareNode(user.env)], {
+      runs: 15,
+      warmUp: 3,
+    })
     const figure = `${ms(warm)}, ${(warm / bare).toFixed(1)}x \`node -e 0\`; the first time, ${ms(cold)}`
     report(`\`ls --all\`, ${count} outside chats`, figure, ...(count === 1000 ? ["4x", warm <= 4 * bare] : []))
   })
@@ -76,7 +88,8 @@ const prepareLong = () =>
     for (let turn = 1; turn < 10; turn++) acpmux(user, "send", "long", "!chunks 100000 20")
     // A person takes a moment between the end of a turn and the handoff.
     await sleep(4000)
-    const prepare = (name) => (run) => acpmux(user, "continue", name, "--to", "beta", "--key", `${name}${run}`, "--json")
+    const prepare = (name) => (run) =>
+      acpmux(user, "continue", name, "--to", "beta", "--key", `${name}${run}`, "--json")
     const [short, long] = await race([prepare("short"), prepare("long")], { runs: 5, warmUp: 0 })
     const figure = `${ms(long)}, ${(long / short).toFixed(1)}x a thousand events`
     report("`continue`, a log of a million events", figure, "3x", long <= 3 * short)

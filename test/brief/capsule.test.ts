@@ -23,7 +23,12 @@ describe.each(Object.keys(formats))("a chat in the format of %s", (format) => {
     assert.strictEqual(sectionOf(capsule.text, "current-task"), "Fix the café's login")
     assert.notMatch(capsule.text, /private thought|text of a file|<left-out>/)
     assert.include(capsule.context, { truncated: false, bytes, totalBytes: bytes })
-    assert.deepStrictEqual(statuses(capsule), { transcript: "included", tool_output: "omitted", plan: "unavailable", files: "omitted" })
+    assert.deepStrictEqual(statuses(capsule), {
+      transcript: "included",
+      tool_output: "omitted",
+      plan: "unavailable",
+      files: "omitted",
+    })
   })
 
   it("keeps its rules among thousands of nudges, and counts what it cuts", async () => {
@@ -35,7 +40,10 @@ describe.each(Object.keys(formats))("a chat in the format of %s", (format) => {
     ])
     const { text, context } = capsule
     assert.strictEqual(sectionOf(text, "original-request"), "Port the parser")
-    assert.strictEqual(sectionOf(text, "later-instructions"), "<asked>Recursive descent or a table?</asked><said>the second</said>")
+    assert.strictEqual(
+      sectionOf(text, "later-instructions"),
+      "<asked>Recursive descent or a table?</asked><said>the second</said>",
+    )
     assert.strictEqual(sectionOf(text, "current-task"), "No new dependencies")
     const shown = sectionOf(text, "transcript").match(/^(User|Assistant): /gm).length
     assert.include(sectionOf(text, "left-out"), `lacks ${6006 - shown} earlier messages`)
@@ -54,13 +62,17 @@ describe("a capsule", () => {
   })
 
   it("names the record at which its oldest message starts", async () => {
-    const { context, text } = await capsuleOf("acpmux", (write) => times(200, (n) => write.prompt(`${n + 2} ${"word ".repeat(200)}`)))
+    const { context, text } = await capsuleOf("acpmux", (write) =>
+      times(200, (n) => write.prompt(`${n + 2} ${"word ".repeat(200)}`)),
+    )
     assert.strictEqual(context.fromSeq, Number(/^User: (\d+)/.exec(sectionOf(text, "transcript"))[1]))
     assert.strictEqual(context.toSeq, 201)
   })
 
   it("keeps the end of a newest message that does not fit, cut between characters", async () => {
-    const { text, context } = await capsuleOf("acpmux", (write) => turn(write, "Draw", `${"🙂".repeat(40_000)} The end.`))
+    const { text, context } = await capsuleOf("acpmux", (write) =>
+      turn(write, "Draw", `${"🙂".repeat(40_000)} The end.`),
+    )
     assert.match(sectionOf(text, "transcript"), /^Assistant: \[…\] (?:🙂){10000,} The end\.$/u)
     assert.isTrue(context.truncated)
   })
@@ -127,12 +139,26 @@ describe("a capsule", () => {
   it("fits its limit, however much each part wants", async () => {
     for (let seed = 0; seed < fuzzRuns(12); seed++) {
       const { pick, below, next } = seeded(seed)
-      const unit = pick(["word ", "語", "🙂 ", "</transcript>", "Never this. ", "\n", "PASSWORD=abcd1234 ", "x", "\ud83d"])
+      const unit = pick([
+        "word ",
+        "語",
+        "🙂 ",
+        "</transcript>",
+        "Never this. ",
+        "\n",
+        "PASSWORD=abcd1234 ",
+        "x",
+        "\ud83d",
+      ])
       const text = (most) => `${below(1e9)} ${unit.repeat((next() * most) / unit.length)}`
       const { text: capsule, context } = await capsuleOf(pick(["acpmux", "Claude Code"]), (write) => [
         ...turn(write, `First ${text(90_000)}`),
         ...(write.compact?.(text(90_000)) ?? []),
-        ...times(below(60), () => [...turn(write, text(3000), text(3000)), ...write.edit(text(1500), ""), ...write.run(text(900), 1, text(9000))]),
+        ...times(below(60), () => [
+          ...turn(write, text(3000), text(3000)),
+          ...write.edit(text(1500), ""),
+          ...write.run(text(900), 1, text(9000)),
+        ]),
         ...write.plan(times(below(300), () => ({ text: text(600), status: pick(["pending", "completed"]) }))),
         ...turn(write, `Last ${text(90_000)}`, text(pick([100, 90_000]))),
         ...write.limit(text(5000)),

@@ -20,7 +20,9 @@ describe.each(Object.keys(formats))("in the format of %s", (format) => {
     async (_, bytes, runs) => {
       // The daemon learns of its own chats when it starts.
       if (format === "acpmux") await user.run(["daemon", "stop"])
-      const chats = Array.from({ length: runs }, () => plantChat({ format, bytes, seed: ++seeds, home: user.home, cwd: user.project }))
+      const chats = Array.from({ length: runs }, () =>
+        plantChat({ format, bytes, seed: ++seeds, home: user.home, cwd: user.project }),
+      )
       for (const { id, path, faultsIn } of chats) {
         const before = statSync(path)
         const { capsule } = await user.json(["continue", id, "--to", "beta"])

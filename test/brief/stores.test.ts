@@ -2,8 +2,7 @@
 import { assert, describe, it } from "@effect/vitest"
 import { jsonLines } from "./support/formats.ts"
 import { sectionOf } from "./support/planted.ts"
-import { capsuleOf, turn } from "./support/world.ts"
-
+import { capsuleIn, capsuleOf, makeWorld, turn } from "./support/world.ts"
 
 describe.each(["Claude Code", "older Claude Code"])("%s", (format) => {
   const textOf = async (records) => (await capsuleOf(format, records)).text
@@ -11,7 +10,10 @@ describe.each(["Claude Code", "older Claude Code"])("%s", (format) => {
   it("takes a slash command's arguments for the user's words, and not its wrapper", async () => {
     const text = await textOf((write) => [
       ...write.prompt("<command-name>/model</command-name>\n<command-args>opus</command-args>"),
-      ...turn(write, "<command-message>fix</command-message>\n<command-name>/fix</command-name>\n<command-args>the login</command-args>"),
+      ...turn(
+        write,
+        "<command-message>fix</command-message>\n<command-name>/fix</command-name>\n<command-args>the login</command-args>",
+      ),
       ...write.prompt("<command-name>/clear</command-name>\n<command-args></command-args>"),
     ])
     assert.strictEqual(sectionOf(text, "current-task"), "/fix the login")
@@ -28,7 +30,8 @@ describe.each(["Claude Code", "older Claude Code"])("%s", (format) => {
   })
 
   it("keeps what the user said during a turn, in answer to a question, and on refusing a tool", async () => {
-    const refusal = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\nUse pnpm here"
+    const refusal =
+      "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\nUse pnpm here"
     const text = await textOf((write) => [
       ...write.prompt("Set up the build"),
       write.attachment({ type: "queued_command", prompt: "Target Node 20", commandMode: "prompt" }),
@@ -66,7 +69,10 @@ describe.each(["Claude Code", "older Claude Code"])("%s", (format) => {
   })
 
   it("forgets a first prompt that was edited", async () => {
-    const text = await textOf((write) => [...write.rewound(() => turn(write, "Wrong start")), ...turn(write, "Build the importer")])
+    const text = await textOf((write) => [
+      ...write.rewound(() => turn(write, "Wrong start")),
+      ...turn(write, "Build the importer"),
+    ])
     assert.notInclude(text, "Wrong")
   })
 
@@ -82,7 +88,10 @@ describe.each(["Claude Code", "older Claude Code"])("%s", (format) => {
   it("pairs parallel calls with their results", async () => {
     const text = await textOf((write) => {
       const prompt = write.prompt("Check both")
-      const [[lint, linted], [test, tested]] = [write.run("make lint", 0, "fine"), write.run("make test", 2, "2 failed")]
+      const [[lint, linted], [test, tested]] = [
+        write.run("make lint", 0, "fine"),
+        write.run("make test", 2, "2 failed"),
+      ]
       return [...prompt, lint, test, linted, tested]
     })
     assert.strictEqual(sectionOf(text, "last-commands"), "$ make lint  # ok\n$ make test  # exit 2")
@@ -108,19 +117,20 @@ describe("Codex", () => {
   })
 
   it("takes the request out of an editor's context", async () => {
-    const prompt = "# Context from my IDE setup:\n\n## Open tabs:\n- a.ts\n\n## My request for Codex:\nRename the helper\n"
+    const prompt =
+      "# Context from my IDE setup:\n\n## Open tabs:\n- a.ts\n\n## My request for Codex:\nRename the helper\n"
     const { text } = await capsuleOf("older Codex", (write) => turn(write, prompt))
     assert.strictEqual(sectionOf(text, "transcript"), "User: Rename the helper\n\nAssistant: Done.")
   })
 
   it("reads a fork's earlier part from its parent, up to the fork", async () => {
-    const { text } = await capsuleOf("Codex", (write, world) => {
-      const parent = world.chat("Codex")
-      const shared = jsonLines([...parent.write.open(), ...turn(parent.write, "Build the importer")])
-      parent.save(shared + jsonLines(turn(parent.write, "Only in the parent")))
-      const history_base = { thread_id: parent.id, end_byte_offset: Buffer.byteLength(shared) }
-      return [...write.open({ history_base }), ...turn(write, "Try it with streams")]
-    })
+    const world = makeWorld()
+    const [parent, fork] = [world.chat("Codex"), world.chat("Codex")]
+    const shared = jsonLines([...parent.write.open(), ...turn(parent.write, "Build the importer")])
+    parent.save(shared + jsonLines(turn(parent.write, "Only in the parent")))
+    const history_base = { thread_id: parent.id, end_byte_offset: Buffer.byteLength(shared) }
+    fork.save(jsonLines([...fork.write.open({ history_base }), ...turn(fork.write, "Try it with streams")]))
+    const { text } = await capsuleIn(world, fork.id)
     assert.strictEqual(sectionOf(text, "original-request"), "Build the importer")
     assert.notInclude(text, "Only in the parent")
   })

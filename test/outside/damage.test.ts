@@ -51,7 +51,10 @@ describe.each(Object.keys(storeFormats))("a store of %s", (format) => {
   it("reads the same when no line can be skimmed", async () => {
     const lines = await linesOf(format, 12_000_000, 2)
     const skimmed = await digestOf(format, lines.join("\n"))
-    const parsed = await digestOf(format, lines.map((line) => ` ${JSON.stringify(JSON.parse(line), reversedKeys)}`).join("\n"))
+    const parsed = await digestOf(
+      format,
+      lines.map((line) => ` ${JSON.stringify(JSON.parse(line), reversedKeys)}`).join("\n"),
+    )
     assert.deepStrictEqual({ ...parsed, olderBytes: 0 }, { ...skimmed, olderBytes: 0 })
     assert.closeTo(skimmed.olderBytes, parsed.olderBytes, parsed.olderBytes / 100)
   })
@@ -60,7 +63,22 @@ describe.each(Object.keys(storeFormats))("a store of %s", (format) => {
     const lines = (await linesOf(format, 20_000, 3)).filter((line) => line.length < 3000)
     for (let seed = 0; seed < fuzzRuns(60); seed++) {
       const { next, pick, below } = seeded(seed)
-      const odd = [null, 0, -1.5, 1e308, true, "", "__proto__", "\ud800", [], [null], [[]], {}, { type: "text" }, { text: 1 }]
+      const odd = [
+        null,
+        0,
+        -1.5,
+        1e308,
+        true,
+        "",
+        "__proto__",
+        "\ud800",
+        [],
+        [null],
+        [[]],
+        {},
+        { type: "text" },
+        { text: 1 },
+      ]
       const scrambled = lines.map((line) => {
         if (next() < 0.05) return pick(lines)
         if (next() < 0.05) return line.slice(0, below(line.length)) + pick(lines).slice(below(200))
@@ -69,7 +87,12 @@ describe.each(Object.keys(storeFormats))("a store of %s", (format) => {
       assert.isTrue(Schema.is(Digest)(await digestOf(format, scrambled.join("\n"))), `seed ${seed}`)
       for (const line of scrambled) {
         if (/^\{.*\}$/.test(line) && lines.includes(line)) continue
-        const record = Effect.runSync(Effect.orElseSucceed(Effect.try(() => JSON.parse(line)), () => ({})))
+        const record = Effect.runSync(
+          Effect.orElseSucceed(
+            Effect.try(() => JSON.parse(line)),
+            () => ({}),
+          ),
+        )
         assert.isObject(storeFor(format).reader.opening(record ?? {}))
       }
     }
@@ -84,7 +107,9 @@ describe("limits", () => {
     const { original, latest } = await digestOf("Claude Code", filling(limits.storeLineBytes))
     assert.strictEqual(original.text, "First")
     assert.match(latest.text, /^Last/)
-    const refusal = await Effect.runPromise(Effect.flip(await digesting("Claude Code", filling(limits.storeLineBytes + 1))))
+    const refusal = await Effect.runPromise(
+      Effect.flip(await digesting("Claude Code", filling(limits.storeLineBytes + 1))),
+    )
     assert.strictEqual(refusal.message, `${path} has a line over the limit of 64 MiB`)
   })
 

@@ -27,13 +27,22 @@ const agents = {
 async function setUp() {
   const model = await mockModel()
   const user = realUser(model, { env: { CLAUDE_CODE_MAX_RETRIES: "0", CLAUDE_CODE_ENABLE_TODO_TOOLS: "1" } })
-  writeFiles(user.project, { "AGENTS.md": "House style.\n", "CLAUDE.md": "House style.\n", "private.txt": "Never attached.\n" })
+  writeFiles(user.project, {
+    "AGENTS.md": "House style.\n",
+    "CLAUDE.md": "House style.\n",
+    "private.txt": "Never attached.\n",
+  })
   await user.exec("sh", ["-c", "git init -q && git add . && git commit -qm first"])
   return { model, user }
 }
 
 const storeOf = (user, id) =>
-  readFileSync(join(user.home, readdirSync(user.home, { recursive: true }).find((name) => name.endsWith(`${id}.jsonl`))))
+  readFileSync(
+    join(
+      user.home,
+      readdirSync(user.home, { recursive: true }).find((name) => name.endsWith(`${id}.jsonl`)),
+    ),
+  )
 
 const capsuleIn = (request) => request.userTexts.find((text) => text.includes("<handoff>"))
 
@@ -56,7 +65,10 @@ describe.each(Object.entries(agents))("a chat made with plain %s", (agent, { fir
     assert.include(stderr, "Add a greeting")
     const capsule = capsuleIn(await eventually(() => model[other].requests[0]))
     assert.include(sectionOf(capsule, "handoff"), "hit a usage limit")
-    assert.strictEqual(sectionOf(capsule, "original-request"), "Add a greeting. Never use a framework. The token is [redacted:api-token]")
+    assert.strictEqual(
+      sectionOf(capsule, "original-request"),
+      "Add a greeting. Never use a framework. The token is [redacted:api-token]",
+    )
     assert.strictEqual(sectionOf(capsule, "current-task"), "Now make the check pass")
     assert.strictEqual(sectionOf(capsule, "plan-steps"), "- [pending] Cover the greeting")
     assert.strictEqual(sectionOf(capsule, "files-changed"), "- greet.js")
@@ -115,16 +127,19 @@ describe.each(Object.entries(agents))("a chat made with plain %s", (agent, { fir
   })
 })
 
-it.each(Object.entries(agents))("takes the compaction summary of an acpmux chat from the store of %s", async (agent, { other }) => {
-  const { model, user } = await setUp()
-  await user.ok(["run", "--name", "fix", "-a", agent, "Add a greeting"])
-  await user.ok(["send", "fix", "Use plain words"])
-  model[agent].reply({ say: "The greeting is half done." })
-  await user.ok(["send", "fix", "/compact"])
-  const { capsule } = await user.json(["continue", "fix", "--to", other])
-  assert.include(sectionOf(capsule.text, "earlier-summary"), "The greeting is half done.")
-  assert.strictEqual(sectionOf(capsule.text, "current-task"), "Use plain words")
-})
+it.each(Object.entries(agents))(
+  "takes the compaction summary of an acpmux chat from the store of %s",
+  async (agent, { other }) => {
+    const { model, user } = await setUp()
+    await user.ok(["run", "--name", "fix", "-a", agent, "Add a greeting"])
+    await user.ok(["send", "fix", "Use plain words"])
+    model[agent].reply({ say: "The greeting is half done." })
+    await user.ok(["send", "fix", "/compact"])
+    const { capsule } = await user.json(["continue", "fix", "--to", other])
+    assert.include(sectionOf(capsule.text, "earlier-summary"), "The greeting is half done.")
+    assert.strictEqual(sectionOf(capsule.text, "current-task"), "Use plain words")
+  },
+)
 
 it("continues a forked Codex chat with what came before the fork", async () => {
   const { user } = await setUp()

@@ -14,11 +14,7 @@ const parsed = (text: string | undefined): unknown =>
 const literal = String.raw`"(?:\\.|[^"\\\n]){0,4000}"|'(?:\\.|[^'\\\n]){0,4000}'|\x60(?:\\.|[^\x60\\]){0,4000}\x60`
 const planField = new RegExp(String.raw`\b(step|status)["']?\s*:\s*(${literal})|${literal}(?!\s*:)`, "g")
 
-/** The plan in a script, which is JavaScript and so cannot be read as JSON. It is never run. */
-function planInScript(script: string): Array<Step> {
-  const calls = script.split("update_plan(")
-  // The plan may be in a variable that is set before the call.
-  const source = /\bstep["']?\s*:/.test(calls.at(-1) ?? "") ? (calls.at(-1) ?? "") : script
+function stepsInSource(source: string): Array<Step> {
   const fields = { step: [] as Array<string>, status: [] as Array<string> }
   for (const [, name, value = ""] of source.replace(/["'](step|status)["'](?=\s*:)/g, "$1").matchAll(planField)) {
     const inner = value.slice(1, -1)
@@ -27,6 +23,13 @@ function planInScript(script: string): Array<Step> {
   }
   return fields.step.map((text, index) => ({ text, status: fields.status[index] ?? "pending" }))
 }
+
+/** The last plan in a script, which is JavaScript and is never run. It may be in a variable set before the call. */
+const planInScript = (script: string): Array<Step> =>
+  script
+    .split("update_plan(")
+    .map(stepsInSource)
+    .findLast((steps) => steps.length > 0) ?? []
 
 interface Output {
   readonly text: string

@@ -31,14 +31,17 @@ export const prepare = (client, key, harness = "beta") =>
     client.call("_acpmux/handoff_prepare", { sessionId, harness, handoffKey: `${sessionId}:${harness}`, renew: true }),
   )
 
-/** The capsule of a chat with these records, and its coverage. */
-export function capsuleOf(format, records) {
-  const world = makeWorld()
-  const { id, write, begin } = world.chat(format)
-  begin(records(write, world))
-  return Effect.flatMap(world.start, ({ client }) => prepare(client, id)).pipe(
+/** A chat's capsule, with its coverage. */
+export const capsuleIn = (world, id) =>
+  Effect.flatMap(world.start, ({ client }) => prepare(client, id)).pipe(
     Effect.map(({ capsule, target }) => ({ ...capsule, coverage: target.coverage })),
     Effect.scoped,
     Effect.runPromise,
   )
+
+export function capsuleOf(format, records) {
+  const world = makeWorld()
+  const { id, write, begin } = world.chat(format)
+  begin(records(write))
+  return capsuleIn(world, id)
 }
