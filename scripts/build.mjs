@@ -14,7 +14,9 @@ const { build } = await import("esbuild")
 
 /** Verbs that are over in milliseconds. Their bundle leaves out all the others, so it loads faster. */
 const quickVerbs =
-  "run send attach ls show log set cancel close rm allow deny queue trust claim continue host transcript scripted-agent".split(" ")
+  "run send attach ls show log set cancel close rm allow deny queue trust claim continue host transcript scripted-agent".split(
+    " ",
+  )
 
 const common = { bundle: true, platform: "node", target: "node20", logLevel: "warning" }
 

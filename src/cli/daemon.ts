@@ -2,25 +2,17 @@ import { closeSync, writeSync } from "node:fs"
 import * as Effect from "effect/Effect"
 import { digText } from "../domain/json.ts"
 import { plural } from "../domain/text.ts"
-import { connectDaemon } from "../layers/DaemonSocket.ts"
 import { homeFrom } from "../layers/Home.ts"
 import { processEntry } from "../layers/system/processTable.ts"
 import { DaemonApi } from "../rpc/DaemonApi.ts"
-import { makeClient } from "../rpc/wire/call.ts"
+import { runningClient } from "./support/daemon.ts"
 import { example } from "./support/example.ts"
 import { wholeNumber } from "./support/input.ts"
 import { print, printJson, tell } from "./support/output.ts"
 import { CliError, ExitCode, runVerb } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
 
-/** Undefined if none runs. Unlike other verbs, these do not start one. */
-const running = Effect.suspend(() => connectDaemon(homeFrom(process.env).socket)).pipe(
-  Effect.flatMap((channel) => makeClient(DaemonApi, channel)),
-  Effect.catchIf(
-    ({ absent }) => absent,
-    () => Effect.succeed(undefined),
-  ),
-)
+const running = runningClient(DaemonApi)
 
 const run = Effect.fnUntraced(function* (options: { listen?: string; readyFd?: number; memory?: boolean }) {
   const { runDaemon } = yield* Effect.promise(() => import("../layers/daemon/runDaemon.ts"))

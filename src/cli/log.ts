@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Event } from "../domain/events.ts"
+import { eachPage } from "../rpc/history.ts"
 import { connectionLost } from "../rpc/wire/channel.ts"
 import { connectChat } from "./chat/connect.ts"
 import { makeRenderer, shownKinds, wholeScreen } from "./chat/render.ts"
@@ -31,12 +32,7 @@ const log = Effect.fnUntraced(function* (key: string, { json, follow, after = 0,
       return stdoutDrained
     })
 
-  for (let afterSeq = after, hasMore = true; hasMore; ) {
-    const page = yield* client.call("_acpmux/events", { sessionId, afterSeq, kinds })
-    yield* show(page.events.filter(({ seq }) => seq <= lastSeq))
-    afterSeq = page.events.at(-1)?.seq ?? lastSeq
-    hasMore = page.hasMore && afterSeq < lastSeq
-  }
+  yield* eachPage(client.call, { sessionId, kinds, afterSeq: after, lastSeq }, show)
   if (!follow) return view.endLine()
   yield* client.listen(show)
   return yield* Effect.zipRight(client.disconnected, connectionLost())

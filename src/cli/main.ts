@@ -6,4 +6,4 @@ process.stdout.on("error", ({ code }: NodeJS.ErrnoException) => process.exit(cod
 const typed = process.argv.slice(2)
 const args = typed[0] === "help" ? [...typed.slice(1), "--help"] : typed
 
-void makeProgram((verb) => verb === args[0]).then((program) => program.parseAsync(args, { from: "user" }))
+void makeProgram(args[0]).then((program) => program.parseAsync(args, { from: "user" }))

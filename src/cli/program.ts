@@ -3,8 +3,8 @@ import { version } from "../domain/version.ts"
 import { example } from "./support/example.ts"
 import { verbs } from "./verbs.ts"
 
-/** The command tree, with the verbs that `isWanted` picks defined in full. */
-export async function makeProgram(isWanted: (verb: string) => boolean): Promise<Command> {
+/** The command tree, with one verb defined in full. */
+export async function makeProgram(verb: string | undefined): Promise<Command> {
   const program = new Command("acpmux")
     .description("Continue a coding-agent chat on another agent or another machine.")
     .version(version)
@@ -16,7 +16,7 @@ export async function makeProgram(isWanted: (verb: string) => boolean): Promise<
   for (const [name, { group, summary, load }] of Object.entries(verbs)) {
     const command = program.command(name, { hidden: group === undefined }).description(summary)
     if (group !== undefined) command.helpGroup(group)
-    if (isWanted(name)) (await load()).define(command)
+    if (name === verb) (await load()).define(command, makeProgram)
   }
   return program
 }

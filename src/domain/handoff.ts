@@ -56,7 +56,7 @@ export const Handoff = Schema.Struct({
   turnId: Schema.NullOr(Text),
   createdAt: Text,
   updatedAt: Text,
-})
+}).annotations({ identifier: "Handoff" })
 export type Handoff = typeof Handoff.Type
 
 /** Read by hand, because every wrong shape is `checkpoint_unattested`. */

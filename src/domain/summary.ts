@@ -30,7 +30,7 @@ export const Enforcement = Schema.Struct({
   label: Schema.Literal("native_policy"),
   isolation: Schema.Literal("unverified"),
   detail: NullableText,
-})
+}).annotations({ identifier: "Enforcement" })
 export type Enforcement = typeof Enforcement.Type
 
 export const Summary = Schema.Struct({
@@ -83,7 +83,7 @@ export const Summary = Schema.Struct({
   enforcement: Enforcement,
   moving: NullableText,
   movedTo: Schema.NullOr(JsonObject),
-})
+}).annotations({ identifier: "Summary" })
 export type Summary = typeof Summary.Type
 
 export const Detail = Schema.Struct({
@@ -96,5 +96,5 @@ export const Detail = Schema.Struct({
   usage: Schema.NullOr(JsonObject),
   pending: Schema.Array(Schema.Struct({ permissionId: Text, request: PermissionRequest })),
   rulesJson: Schema.NullOr(Rules),
-})
+}).annotations({ identifier: "Detail" })
 export type Detail = typeof Detail.Type

@@ -55,11 +55,14 @@ it.scoped("records an update that comes after the turn has ended", () =>
 it.scoped("goes on with a turn whose client has left, and marks it unread", () =>
   Effect.gen(function* () {
     const { daemon, client, sessionId } = yield* withChat()
-    yield* client.begin(sessionId, "!sleep 30\n!say Done")
+    yield* client.begin(sessionId, "!wait")
     client.hangUp()
     const other = yield* daemon.connect()
+    yield* until(() => Effect.map(other.info(sessionId), ({ attached }) => attached === 0))
+    expect((yield* other.info(sessionId)).status).toBe("running")
+    yield* other.call("session/cancel", { sessionId })
     const ended = yield* until(() => Effect.map(other.info(sessionId), (chat) => chat.lastTurn && chat))
-    expect(ended).toMatchObject({ preview: "Done", unread: true, lastTurn: { status: "completed" } })
+    expect(ended.unread).toBe(true)
     expect((yield* other.call("_acpmux/attach", { sessionId })).session.unread).toBe(false)
   }),
 )

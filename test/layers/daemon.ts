@@ -35,7 +35,7 @@ export const until = (probe) =>
 /** Lets all that is ready to run do so. */
 export const settle = Effect.repeatN(tick, 50)
 
-function makeTestClient(machine, channel, output) {
+function makeTestClient(machine, channel, streams) {
   const peer = makePeer(channel, 1024)
   const call = caller(LocalApi, peer)
   const client = {
@@ -49,7 +49,7 @@ function makeTestClient(machine, channel, output) {
     received: [],
     notified: (method) => client.received.filter((each) => each.method === method).map(({ params }) => params),
     reply: (id, result) => peer.respond(id, Either.right(result)),
-    hangUp: () => output.destroy(),
+    hangUp: () => streams.forEach((stream) => stream.destroy()),
     newChat: (params = {}) =>
       Effect.map(call("session/new", { cwd: machine.project, harness: "alpha", ...params }), (chat) => chat.sessionId),
     prompt: (sessionId, text, acpmux = {}) => call("session/prompt", { sessionId, text, _meta: { acpmux } }),
@@ -107,13 +107,13 @@ export const startDaemon = (machine = makeMachine()) =>
           ),
           scope,
         )
-        return { channel: lineChannel(down, up), output: down }
+        return { channel: lineChannel(down, up), streams: [up, down] }
       })
 
     const connect = (options) =>
       Effect.gen(function* () {
-        const { channel, output } = yield* open(options)
-        const client = makeTestClient(machine, channel, output)
+        const { channel, streams } = yield* open(options)
+        const client = makeTestClient(machine, channel, streams)
         yield* Effect.forkScoped(client.peer.run((batch) => Effect.sync(() => client.received.push(...batch))))
         return client
       })
