@@ -7,9 +7,10 @@ import { runVerb } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
 
 const about = `
-A chat that came from another machine runs in a sandbox, without the folder's hooks and MCP
-servers. Once claimed, it runs like a chat that began here. Its policy and mode stay as they are.
-The sender wrote its history, which steers the agent: read it first with acpmux log SESSION.`
+A chat that came from another machine runs in a sandbox, without the folder's
+hooks and MCP servers. Once claimed, it runs like a chat that began here. Its
+policy and mode stay as they are. The sender wrote its history, which steers the
+agent: read it first with acpmux log SESSION.`
 
 export const define: Define = (command) =>
   command
