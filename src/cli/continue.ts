@@ -34,6 +34,13 @@ function misuse(session: string | undefined, options: Options): string | undefin
   return options.promptId !== undefined && !options.start ? "--prompt-id needs --start" : undefined
 }
 
+const newestHere = Effect.fnUntraced(function* (client: FollowingClient, exceptHarness: string, json?: true) {
+  const { session, talkedAt } = yield* client.call("_acpmux/adopt_newest", { cwd: process.cwd(), exceptHarness })
+  const about = abbreviate(session.title ?? "", 76)
+  if (!json) yield* tell(`The newest chat here is ${session.name}, from ${age(talkedAt)} ago:\n  ${about}\n`)
+  return session
+})
+
 const ofChat = Effect.fnUntraced(function* (
   client: FollowingClient,
   session: string | undefined,
@@ -44,13 +51,8 @@ const ofChat = Effect.fnUntraced(function* (
   const steps = handoffSteps(client)
   const { key, policy, memory: memoryRefs, json } = options
   const source = yield* session === undefined
-    ? client.call("_acpmux/adopt_newest", { cwd: process.cwd(), exceptHarness: harness })
+    ? newestHere(client, harness, json)
     : client.call("_acpmux/adopt", { sessionId: session })
-  if (session === undefined && !json) {
-    yield* tell(
-      `The newest chat here is ${source.name} (${source.harness}, ${age(source.updatedAt)} ago): ${abbreviate(source.title ?? "", 60)}`,
-    )
-  }
   if (!json && !source.remoteOrigin) yield* askTrust(client, source.cwd)
   const { sessionId } = source
   const handoffKey = key ?? `${sessionId}:${harness}`

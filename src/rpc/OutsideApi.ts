@@ -16,7 +16,7 @@ export const OutsideApi = RpcGroup.make(
   Rpc.make("_acpmux/adopt", { payload: session, success: Summary, error: ChatError }),
   Rpc.make("_acpmux/adopt_newest", {
     payload: { cwd: Schema.String, exceptHarness: Schema.NonEmptyString },
-    success: Summary,
+    success: Schema.Struct({ session: Summary, talkedAt: Schema.Number }),
     error: ChatError,
   }),
   Rpc.make("_acpmux/transcript", {

@@ -15,8 +15,14 @@ export class OutsideChats extends Context.Tag("acpmux/OutsideChats")<
     /** The acpmux chat for an id, name or prefix; an outside chat gets one on first use. It starts no agent. */
     readonly adopt: (key: string, actor: Actor) => Effect.Effect<Chat, ChatError>
     /** The newest chat in a folder, of acpmux or outside it, that a family other than this one holds. */
-    readonly newestIn: (cwd: string, exceptFamily: string, actor: Actor) => Effect.Effect<Chat, ChatError>
+    readonly newestIn: (
+      cwd: string,
+      exceptFamily: string,
+      actor: Actor,
+    ) => Effect.Effect<{ readonly chat: Chat; readonly talkedAt: number }, ChatError>
     /** Refuses while the agent's own CLI has the chat's store open. */
     readonly requireNoOtherWriter: (file: SessionFile) => Effect.Effect<void, AgentFailed>
+    /** Whether the user has prompted the chat in the agent's own CLI since its last turn here. */
+    readonly wentOnOutside: (file: SessionFile) => Effect.Effect<boolean>
   }
 >() {}

@@ -1,34 +1,41 @@
+import { unpack } from "../../domain/brief/markup.ts"
 import type { Handoff } from "../../domain/handoff.ts"
-import { plural } from "../../domain/text.ts"
+import { abbreviate } from "../../domain/text.ts"
 import { oneLine, tilde } from "../support/output.ts"
+
+const indent = " ".repeat(14)
+
+/** On a terminal, a long value goes on under itself. */
+function row(label: string, value: string): string {
+  const width = process.stdout.isTTY ? Math.max(20, (process.stdout.columns || 80) - indent.length) : undefined
+  const text = oneLine(value)
+  const lines = width === undefined ? [text] : (text.match(new RegExp(`\\S.{0,${width - 1}}(?= |$)|\\S+`, "g")) ?? [])
+  return `  ${label}`.padEnd(indent.length) + lines.join(`\n${indent}`)
+}
 
 /** What the person needs to see before a capsule goes to another vendor. */
 export function describeHandoff({ handoffId, state, revision, source, target, capsule }: Handoff): string {
-  const withStatus = (status: string): string =>
-    target.coverage
-      .filter((entry) => entry.status === status && entry.item !== "memory" && entry.item !== "checkpoint")
-      .map(({ item }) => item.replace("_", " "))
-      .join(", ")
-  const secrets = Object.entries(capsule.redactions)
-  const total = secrets.reduce((sum, [, count]) => sum + count, 0)
+  const covered = (item: string): string =>
+    target.coverage.find((entry) => entry.item === item && entry.status !== "omitted")?.detail ?? ""
+  const secrets = Object.entries(capsule.redactions).map(([kind, count]) => (count === 1 ? kind : `${kind} ×${count}`))
   const rows = {
     from: `${source.name} on ${source.harness}, in ${tilde(source.cwd)}`,
     to: `${target.name} on ${target.harness}`,
+    task: abbreviate(
+      unpack(capsule.text)?.task?.replace(/^<asked>(.*)<\/asked>/, (_, asked: string) => `(${asked.slice(-70)})`) ?? "",
+      120,
+    ),
     capsule: `${Buffer.byteLength(capsule.text).toLocaleString("en")} of ${capsule.maxBytes.toLocaleString("en")} bytes`,
-    included: withStatus("included"),
-    shortened: withStatus("summarized"),
-    "left out": withStatus("omitted"),
-    redacted:
-      total === 0
-        ? "nothing"
-        : `${plural(total, "secret")} (${secrets.map(([kind, count]) => `${count} ${kind}`).join(", ")})`,
+    transcript: covered("transcript") || "empty",
+    plan: covered("plan"),
+    files: covered("files"),
+    output: covered("tool_output"),
+    redacted: secrets.join(", ") || "nothing",
     policy: target.enforcement.policy,
     mode: target.enforcement.detail?.replace(/^mode /, "") ?? "",
     memory: capsule.memoryRefs.join(", "),
     checkpoint: capsule.checkpoint?.ref ?? "",
   }
-  const lines = Object.entries(rows).flatMap(([label, text]) =>
-    text === "" ? [] : `  ${label.padEnd(11)}${oneLine(text)}`,
-  )
+  const lines = Object.entries(rows).flatMap(([label, value]) => (value === "" ? [] : row(label, value)))
   return [`Handoff ${handoffId} (${state}, revision ${revision})`, ...lines].join("\n")
 }

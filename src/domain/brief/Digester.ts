@@ -1,9 +1,10 @@
 // Takes the facts of a chat, newest first, and keeps what a brief needs. One digester serves every kind of source.
 // Going backwards, the first plan or summary met is the current one, and a reader can skip what is no longer needed.
+import { isUsageLimit } from "../usageLimit.ts"
 import { Commands } from "./commands.ts"
 import { type Digest, mostFiles, type Run, type Said, type Step } from "./digest.ts"
 import { gist, maskedBeginning, maskedEnding } from "./excerpt.ts"
-import { type Candidate, isNudge, Ranking, Shortlist } from "./instructions.ts"
+import { type Candidate, isAssent, isNudge, isOnlyToGoOn, Ranking, Shortlist } from "./instructions.ts"
 import { type Unpacked, unpack } from "./markup.ts"
 import { RecentMessages, type Window } from "./recentMessages.ts"
 import { mask } from "./secrets.ts"
@@ -24,8 +25,8 @@ interface State {
   said: number
   original?: Said | undefined
   latest?: Said | undefined
-  /** A short answer, whose question is in the reply that comes next. */
-  answer?: { readonly candidate: Candidate; reply: string } | undefined
+  /** A short answer, whose question is in the reply that comes next. A bare "yes" is no candidate without one. */
+  answer?: { readonly said: Said; readonly candidate?: Candidate; reply: string } | undefined
   plan?: ReadonlyArray<Step> | undefined
   proposal?: string | undefined
   summary?: string | undefined
@@ -34,6 +35,8 @@ interface State {
 }
 
 const clip = (text: string, length: number): string => (text.length > length ? gist(mask(text), length) : text)
+
+const isDecision = ({ text, asked }: Omit<Said, "back">): boolean => asked !== undefined && !isNudge(text)
 
 export class Digester {
   private state: State
@@ -125,6 +128,7 @@ export class Digester {
 
   usedTool(): void {
     this.stopped("stopped in the middle of a turn")
+    this.endAnswer()
   }
 
   ran(run: Run): void {
@@ -174,11 +178,8 @@ export class Digester {
     this.state.stop ??= how
   }
 
-  failed(error: string): void {
+  failed(error: string, isLimit = isUsageLimit(error)): void {
     if (this.state.stop !== undefined) return
-    const isLimit = /usage.limit|rate.limit|limit reached|hit your .{0,20}limit|quota|\b429\b|credit balance/i.test(
-      error,
-    )
     this.stopped(`${isLimit ? "hit a usage limit" : "failed"}: ${maskedBeginning(error, 400)}`)
   }
 
@@ -198,7 +199,7 @@ export class Digester {
     state.commands.addOlder(older)
     const moved = (said: Said): Said => ({ ...said, back: said.back + state.said })
     const words = [older.latest, ...older.instructions, older.original].flatMap((said) => (said ? moved(said) : []))
-    for (const said of words.toSorted((a, b) => a.back - b.back)) state.shortlist.add(said, said.asked !== undefined)
+    for (const said of words.toSorted((a, b) => a.back - b.back)) state.shortlist.add(said, isDecision(said))
     state.latest ??= older.latest && moved(older.latest)
     if (older.original !== undefined) state.original = moved(older.original)
     state.said = Math.max(state.said, ...words.map(({ back }) => back + 1))
@@ -239,30 +240,41 @@ export class Digester {
 
   private request(text: string): void {
     const { state } = this
-    if (isNudge(text)) return
+    if (isNudge(text)) {
+      if (isAssent(text)) state.answer = { said: { text, back: state.said++ }, reply: "" }
+      return
+    }
     const said = { text, back: state.said++ }
     state.latest ??= said
     state.original = said
     const candidate = state.shortlist.add(said)
-    if (candidate !== undefined && text.length < shortAnswer) state.answer = { candidate, reply: "" }
+    if (candidate !== undefined && text.length < shortAnswer) state.answer = { said, candidate, reply: "" }
   }
 
   private endAnswer(): void {
     const { answer } = this.state
     this.state.answer = undefined
-    if (answer?.reply.slice(-300).includes("?")) answer.candidate.asked = maskedEnding(answer.reply.trim(), 300)
+    if (answer === undefined || !/[?？](?:\s|\*|$)/.test(answer.reply.slice(-300))) return
+    const { said, candidate, reply } = answer
+    if (candidate === undefined && isOnlyToGoOn(reply)) return
+    const asked = maskedEnding(reply.trim(), 300)
+    if (candidate === undefined) this.state.shortlist.add({ ...said, asked })
+    else candidate.asked = asked
   }
 
   /** Without this, each handoff would bury the original request one level deeper. */
   private inherit(capsule: Unpacked, seq: number): void {
-    const { original, instructions, task, added, summary, proposal, plan, files } = capsule
+    const { original, instructions, task, answers, added, summary, proposal, plan, files } = capsule
     this.state.messages.addPrompt(`[A brief of the work before this point.]\n${added}`.trim(), seq)
     if (task === undefined) this.request(added)
     else if (!isNudge(added)) this.decision(added)
-    if (task !== undefined) this.request(task)
-    for (const { text, asked } of instructions.toReversed()) {
-      this.state.shortlist.add({ text, asked, back: this.state.said++ }, asked !== undefined)
+    const keep = (words: Unpacked["instructions"]): void => {
+      for (const each of words.toReversed())
+        this.state.shortlist.add({ ...each, back: this.state.said++ }, isDecision(each))
     }
+    keep(answers)
+    if (task !== undefined) this.request(task)
+    keep(instructions)
     if (original !== undefined) this.request(original)
     this.state.answer = undefined
     this.summarized(summary ?? "")

@@ -22,12 +22,30 @@ export function isNudge(text: string): boolean {
   return words.every((word) => nudgeWords.has(word))
 }
 
+/** A nudge that may be the answer to a question. */
+export const isAssent = (nudge: string): boolean =>
+  /^\W*(?:y|ya|ye[sp]|yeah|yup|sure|ok|okay|do it|please do|go (?:ahead|for)|sounds|lgtm|ja|oui|s[ií]|да|好|はい)(?![a-z])/i.test(
+    nudge,
+  )
+
+/** Whether a reply ends by asking no more than "Shall I continue?". */
+export function isOnlyToGoOn(reply: string): boolean {
+  const question =
+    reply
+      .slice(-300)
+      .trim()
+      .split(/(?<=[.!?:])\s+|\n/)
+      .findLast((sentence) => /[?？]/.test(sentence)) ?? ""
+  return isNudge(question.replace(/\b(?:shall|should|may|i|want|me|to|would|like|ready|anything|else)\b/gi, ""))
+}
+
 /** An instruction's first share of the brief, in characters. It gets more if there is room. */
 export const gistLength = 900
 
 const softWords =
   /\b(?:use|keep|prefer|should|only|actually|no|not|switch|change of|leave|stop|without|let['’]s|need)\b/i
 const mostKept = 600
+const mostAssents = 20
 const keptGistChars = 48_000
 const keptWholeChars = 96_000
 const longestKept = 12_000
@@ -41,6 +59,8 @@ export interface Candidate {
   /** Its words, after one entry that stands for its whole wording. */
   readonly terms: ReadonlyArray<string>
   readonly weight: number
+  /** A bare "yes". It is ranked by its question, below what the user put in words of their own. */
+  readonly isAssent: boolean
 }
 
 /** Ranks by how much a text sounds like a rule, and by how unlike the rest of the chat it is, in any language. */
@@ -48,7 +68,8 @@ export class Ranking {
   private readonly uses = new Map<string, number>()
 
   candidate({ text, back, asked }: Said, isDecision: boolean): Candidate {
-    const core = gist(text, gistLength)
+    const isAssent = !isDecision && asked !== undefined && isNudge(text)
+    const core = isAssent ? asked : gist(text, gistLength)
     const words = core.toLowerCase().match(/(?<![\p{L}\p{N}])\p{L}+(?![\p{L}\p{N}])/gu) ?? []
     const terms = [`=${words.join(" ")}`, ...new Set(words)]
     for (const term of terms) {
@@ -56,7 +77,14 @@ export class Ranking {
       if (uses !== undefined || this.uses.size < mostWords) this.uses.set(term, (uses ?? 0) + 1)
     }
     const force = isDecision || core.search(ruleWords) !== -1 ? 4 : softWords.test(core) ? 2 : 1
-    return { text, back, asked, terms, weight: force / Math.max(core.length, 200) ** 0.25 }
+    return {
+      text,
+      back,
+      asked,
+      terms,
+      isAssent,
+      weight: (isAssent ? force / 6 : force) / Math.max(core.length, 200) ** 0.25,
+    }
   }
 
   score({ terms, weight }: Candidate): number {
@@ -85,7 +113,7 @@ export class Shortlist {
   /** The new entry, unless these words are there already. */
   add(said: Said, isDecision = false): Candidate | undefined {
     // The same short answer may be given to many questions.
-    const key = said.text.length < 12 ? `${said.back} ${said.text}` : said.text
+    const key = said.text.length < 12 || said.asked !== undefined ? `${said.back} ${said.text}` : said.text
     if (this.candidates.has(key)) return undefined
     const candidate = this.ranking.candidate(said, isDecision)
     this.candidates.set(key, candidate)
@@ -103,7 +131,9 @@ export class Shortlist {
     this.waitingChars = 0
     let gistChars = 0
     let wholeChars = 0
+    let assents = 0
     for (const { key, candidate } of ranked) {
+      if (candidate.isAssent && ++assents > mostAssents) continue
       gistChars += Math.min(candidate.text.length, gistLength)
       if (gistChars > keptGistChars || this.candidates.size === mostKept) break
       const length = wholeChars < keptWholeChars ? longestKept : gistLength

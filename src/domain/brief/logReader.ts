@@ -71,8 +71,9 @@ function tellResult(digester: Digester, msg: JsonObject): void {
     digText(msg, "errorText") ?? digText(msg, "error") ?? digText(msg, "error", "message") ?? "no reason given"
   const stopReason = digText(msg, "stopReason") ?? "end_turn"
   if (msg.detail === "outcome_unknown") digester.stopped("was cut off by a restart, so its last turn may be half done")
-  else if (msg.status === "failed")
-    digester.failed(msg.detail === "agent.usage_limit" ? `${error} (usage limit)` : error)
+  // The rest of that message is advice for the user, which the next agent must not follow.
+  else if (msg.detail === "agent.usage_limit") digester.failed(error.replace(/^.*? usage limit: |\n[^]*/g, ""), true)
+  else if (msg.status === "failed") digester.failed(error)
   else if (msg.status === "cancelled") digester.interrupted()
   else
     digester.stopped(stopReason === "end_turn" ? "had finished its turn" : `stopped early: ${stopReason.slice(0, 40)}`)

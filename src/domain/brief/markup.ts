@@ -7,6 +7,7 @@ const tags = [
   "said",
   "asked",
   "current-task",
+  "answered-since",
   "queued-prompts",
   "earlier-summary",
   "written-plan",
@@ -37,6 +38,7 @@ export interface Unpacked {
   readonly original: string | undefined
   readonly instructions: ReadonlyArray<{ readonly text: string; readonly asked: string | undefined }>
   readonly task: string | undefined
+  readonly answers: Unpacked["instructions"]
   readonly added: string
   readonly summary: string | undefined
   readonly proposal: string | undefined
@@ -59,13 +61,17 @@ export function unpack(text: string): Unpacked | undefined {
   }
   const body = (tag: Tag): string | undefined => bodies.get(tag)
   const matches = (tag: Tag, pattern: RegExp): Array<RegExpExecArray> => [...(body(tag) ?? "").matchAll(pattern)]
+  const words = (tag: Tag): Unpacked["instructions"] =>
+    matches(tag, /^(?:<asked>(.*)<\/asked>)?<said>([^]*?)(?:<\/said>|$(?![^]))/gm).map(([, asked, said = ""]) => ({
+      text: said,
+      asked,
+    }))
   if (body("transcript") === undefined && body("current-task") === undefined) return undefined
   return {
     original: body("original-request"),
-    instructions: matches("later-instructions", /^(?:<asked>(.*)<\/asked>)?<said>([^]*?)(?:<\/said>|$(?![^]))/gm).map(
-      ([, asked, said = ""]) => ({ text: said, asked }),
-    ),
+    instructions: words("later-instructions"),
     task: body("current-task"),
+    answers: words("answered-since"),
     added: added.trim(),
     summary: body("earlier-summary"),
     proposal: body("written-plan"),

@@ -1,7 +1,9 @@
 // The end of a transcript, gathered newest first. What does not fit is only counted.
+import * as Patterns from "effect/RegExp"
 import { limits } from "../limits.ts"
 import type { Digest, Message } from "./digest.ts"
-import { byteLength, maskedEnding, secretReach } from "./excerpt.ts"
+import { beginning, byteLength, ending, maskedEnding, secretReach } from "./excerpt.ts"
+import { mask } from "./secrets.ts"
 
 export const separator = "\n\n"
 export const labelled = ({ role, text }: Pick<Message, "role" | "text">): string => `${role}: ${text}`
@@ -14,6 +16,26 @@ export interface Window {
 }
 
 type Transcript = Pick<Digest, "messages" | "olderMessages" | "olderBytes">
+
+const matchContext = 4000
+const longestSearched = 16_000_000
+
+/** A message that has the words, with a long one cut down to the places around them. A secret matches nothing. */
+function matchIn(message: Message, words: string): Message | undefined {
+  const pattern = new RegExp(Patterns.escape(words), "gi")
+  if (message.text.search(pattern) === -1) return undefined
+  const text = mask(message.text)
+  const places: Array<string> = []
+  let done = 0
+  for (const { index } of text.matchAll(pattern)) {
+    if (index < done) continue
+    if (text.length <= 4 * matchContext) return { ...message, text }
+    done = index + matchContext
+    const place = ending(text.slice(0, index), matchContext) + beginning(text.slice(index), matchContext + words.length)
+    if (places.push(place) === 6) break
+  }
+  return places.length === 0 ? undefined : { ...message, text: places.join("\n"), lost: 0 }
+}
 
 export class RecentMessages {
   private messages: Array<Message> = []
@@ -29,7 +51,7 @@ export class RecentMessages {
 
   constructor({ skip = 0, containing }: Window = {}) {
     this.toSkip = skip
-    this.containing = containing?.toLowerCase()
+    this.containing = containing
   }
 
   copy(): RecentMessages {
@@ -37,6 +59,7 @@ export class RecentMessages {
   }
 
   get needsText(): boolean {
+    if (this.containing !== undefined) return this.reply.length < longestSearched
     return this.keptBytes < limits.capsuleBytes && this.reply.length < limits.capsuleBytes + 2 * secretReach
   }
 
@@ -77,9 +100,9 @@ export class RecentMessages {
     if (message.lost > 0 || message.text.trim() !== "") this.add(message)
   }
 
-  private add(message: Message): void {
-    if (this.containing !== undefined && !message.text.toLowerCase().includes(this.containing)) return
-    if (this.toSkip-- > 0) return
+  private add(whole: Message): void {
+    const message = this.containing === undefined ? whole : matchIn(whole, this.containing)
+    if (message === undefined || this.toSkip-- > 0) return
     const textBytes = byteLength(message.text)
     const bytes = overheadOf(message.role) + textBytes + message.lost
     if (this.keptBytes >= limits.capsuleBytes) {

@@ -108,14 +108,15 @@ const plan = (steps: NonNullable<Digest["plan"]>) => (bytes: number) => {
   return { body, shown: shown - 1, isWhole: false }
 }
 
-/** In the order in which they are shown. The shares leave 6 KB for the transcript and 3 KB for the frame. */
+/** In the order in which they are shown. The shares leave 6 KB for the transcript and nearly 4 KB for the lead and the frame. */
 export function sectionsOf(digest: Digest, { queued, git }: Present): Array<Section> {
   const { original, latest, files, commands, failing } = digest
   const task = latest?.asked === undefined ? latest?.text : `${inline("asked", oneLine(latest.asked))}\n${latest.text}`
   const first = original?.back === latest?.back ? undefined : original?.text
+  const isSince = ({ back }: Said): boolean => back < (latest?.back ?? 0)
   const all: Array<readonly [Tag, share: number, most: number, Section["write"]]> = [
     ["original-request", 7000, 56_000, prose(first)],
-    ["later-instructions", 14_000, 30_000, instructions(digest.instructions)],
+    ["later-instructions", 12_600, 30_000, instructions(digest.instructions.filter((said) => !isSince(said)))],
     ["earlier-summary", 8000, 32_000, prose(digest.summary)],
     ["written-plan", 3000, 12_000, prose(digest.proposal)],
     ["plan-steps", 4000, 10_000, plan(digest.plan ?? [])],
@@ -124,6 +125,7 @@ export function sectionsOf(digest: Digest, { queued, git }: Present): Array<Sect
     ["still-failing", 4000, 8000, evenly(failing, failure)],
     ["git-state", 1500, 4000, list(git.map(oneLine))],
     ["current-task", 7000, 56_000, prose(task)],
+    ["answered-since", 1000, 12_000, instructions(digest.instructions.filter(isSince))],
     ["queued-prompts", 2000, 24_000, evenly(queued, (text, bytes) => inline("said", within(bytes - 13, text, gist)))],
   ]
   return all.map(([tag, share, most, write]) => ({ tag, share, most, write }))

@@ -5,8 +5,18 @@ import { dig, digText, isObject, type JsonObject } from "../../domain/json.ts"
 /** The first rollouts had no envelope: each line was a response item. */
 export const payloadOf = (record: JsonObject): JsonObject => (isObject(record.payload) ? record.payload : record)
 
-const injected =
-  /^(?:<([a-z]+(?:_[a-z]+)+|skill|INSTRUCTIONS)[ >][^]*<\/\1>$|# AGENTS\.md instructions|Warning: (?:apply_patch|The maximum)|You were originally given instructions|Another language model started)/
+const injectedText =
+  /^(?:# AGENTS\.md instructions|Warning: (?:apply_patch|The maximum)|You were originally given instructions|Another language model started)/
+const injectedEventTag =
+  /^(?:environment_context|subagent_notification|user_(?:action|instructions|shell_command)|turn_aborted|skill|INSTRUCTIONS)$/
+
+/** Codex keeps adding wrappers, so among the model's items any `<snake_case>` is one. An event may be the user's own XML. */
+function isInjected(text: string, isEvent: boolean): boolean {
+  const tag = /^<(\w{1,60})[ >]/.exec(text)?.[1]
+  if (tag === undefined || !text.endsWith(`</${tag}>`)) return injectedText.test(text)
+  return isEvent ? injectedEventTag.test(tag) : tag.includes("_") || injectedEventTag.test(tag)
+}
+
 const requestHeading = "## My request for Codex:"
 
 /** An editor puts its open tabs and its selection before the request. */
@@ -23,7 +33,7 @@ export interface Utterance {
 }
 
 function fromUser(texts: ReadonlyArray<string>, isEvent: boolean): Utterance | undefined {
-  const own = texts.map((text) => text.trim()).filter((text) => text !== "" && !injected.test(text))
+  const own = texts.map((text) => text.trim()).filter((text) => text !== "" && !isInjected(text, isEvent))
   return own.length === 0 ? undefined : { role: "user", text: own.map(typed).join("\n\n"), isEvent }
 }
 

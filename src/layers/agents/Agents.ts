@@ -137,6 +137,10 @@ const make = Effect.gen(function* () {
       yield* outside.requireNoOtherWriter(chat.state().file)
       const known = running.get(chat)
       if (known?.link.isLost()) yield* end(chat, known, mux("exited", { message: (yield* known.link.lost).message }))
+      // It would answer without knowing those turns, and its next write would branch them off.
+      else if (known?.users === 0 && (yield* outside.wentOnOutside(chat.state().file))) {
+        yield* end(chat, known, mux("stopped", { reason: "outdated" }))
+      }
       const used = running.get(chat) ?? (yield* start(chat))
       yield* Effect.acquireRelease(
         Effect.sync(() => used.users++),

@@ -3,12 +3,10 @@ import { AgentFailed, Code, type RpcFailure } from "../../domain/errors.ts"
 import { digText } from "../../domain/json.ts"
 import type { SessionFile } from "../../domain/sessionFile.ts"
 import { abbreviate, shellQuote } from "../../domain/text.ts"
+import { isUsageLimit } from "../../domain/usageLimit.ts"
 import type { ProfileTable } from "../../harness/profiles.ts"
 import { harnessOf } from "../../harness/registry.ts"
 import type { ExitStatus, SpawnFailed } from "../../services/Processes.ts"
-
-const usageLimit =
-  /usage.?limit|rate.?limit|(hit|reached) your .{0,30}limit|limit reached|quota|credit balance|out of (credits|.{0,12}usage)|\b429\b/i
 
 export function answerFailure(
   table: ProfileTable,
@@ -21,7 +19,7 @@ export function answerFailure(
     const advice = `${file.harness} has this chat open in another program. Close it there, then try again.`
     return new AgentFailed({ reason: "agent.session_in_use", message: advice })
   }
-  if (usageLimit.test(`${message} ${JSON.stringify(data)}`)) {
+  if (isUsageLimit(`${message} ${JSON.stringify(data)}`)) {
     const other = table.profiles.find(({ family, kind }) => family !== file.family && kind !== "terminal")?.name
     const command = `acpmux continue ${file.name} --to ${shellQuote(other ?? "HARNESS")} --start`
     const advice = `${file.harness} hit a usage limit: ${said}\nCarry on with another agent: ${command}`

@@ -19,7 +19,7 @@ import { Profile } from "../../services/Profile.ts"
 import { storeOf } from "../agentStores.ts"
 import { makeKeyedLock } from "../keyedLock.ts"
 import { type Found, makeCatalogue } from "./catalogue.ts"
-import { digestStore } from "./storeFiles.ts"
+import { digestStore, findStoreFile, hasPromptBetween } from "./storeFiles.ts"
 import { otherWriter } from "./writers.ts"
 
 type Service = OutsideChats["Type"]
@@ -116,7 +116,7 @@ const make = Effect.gen(function* () {
       .filter(({ chat }) => isHere(chat.cwd) && chat.family !== exceptFamily && !held.has(chat.id))
       .map((found) => ({ at: found.chat.updatedAt, get: adoptFound(found, actor) }))
     const [newest] = [...own, ...outside].sort((a, b) => b.at - a.at)
-    if (newest !== undefined) return yield* newest.get
+    if (newest !== undefined) return { chat: yield* newest.get, talkedAt: newest.at }
     return yield* new SessionNotFound({
       message: `no agent other than ${exceptFamily} has a chat in ${cwd}. List the chats, and name one: acpmux ls --all`,
     })
@@ -138,6 +138,22 @@ const make = Effect.gen(function* () {
     )
   })
 
+  /** Asked before every prompt, so a store is searched for only once. */
+  const storePaths = new Map<string, string>()
+
+  const wentOnOutside: Service["wentOnOutside"] = Effect.fnUntraced(
+    function* (file) {
+      const { agentSessionId, lastTurn } = file
+      const store = storeOf(home, profile.lastGood(), file)
+      if (store === undefined || agentSessionId === undefined || lastTurn?.endedAt === undefined) return false
+      const found = yield* findStoreFile(fs, store, agentSessionId, storePaths.get(agentSessionId))
+      if (found === undefined) return false
+      storePaths.set(agentSessionId, found.path)
+      return yield* hasPromptBetween(fs, found, lastTurn.endedAt, yield* Clock.currentTimeMillis)
+    },
+    Effect.orElseSucceed(() => false),
+  )
+
   return OutsideChats.of({
     list: Effect.fnUntraced(function* (cwd) {
       const isHere = cwd === undefined ? () => true : yield* isIn(cwd)
@@ -146,6 +162,7 @@ const make = Effect.gen(function* () {
     adopt,
     newestIn,
     requireNoOtherWriter,
+    wentOnOutside,
   })
 })
 

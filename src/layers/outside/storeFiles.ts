@@ -6,9 +6,11 @@ import * as Stream from "effect/Stream"
 import { Digester } from "../../domain/brief/Digester.ts"
 import type { Window } from "../../domain/brief/recentMessages.ts"
 import { StorageFailed, storageFailed } from "../../domain/errors.ts"
+import { digText } from "../../domain/json.ts"
 import { Oversized } from "../../domain/lines.ts"
 import type { BackwardReader } from "../../harness/StoreReader.ts"
-import { type FileSystem, ifExists } from "../../services/FileSystem.ts"
+import { parseRecord } from "../../harness/storeFilter.ts"
+import { type FileError, type FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { type AgentStore, findStores } from "../agentStores.ts"
 import { linesBackwards } from "../linesBackwards.ts"
 
@@ -21,13 +23,21 @@ export interface StoreFile {
   readonly modifiedAt: number
 }
 
-/** Of several copies, the one written last. */
-export const findStoreFile = Effect.fnUntraced(function* (fs: Fs, store: AgentStore, agentSessionId: string) {
-  let newest: StoreFile | undefined
+const fileAt = (fs: Fs, store: AgentStore, path: string): Effect.Effect<StoreFile | undefined, FileError> =>
+  Effect.map(ifExists(fs.stat(path)), (info) => (info?.type === "file" ? { ...info, store, path } : undefined))
+
+/** The file at `lastSeenAt` if it is still there. Otherwise, of several copies, the one written last. */
+export const findStoreFile = Effect.fnUntraced(function* (
+  fs: Fs,
+  store: AgentStore,
+  agentSessionId: string,
+  lastSeenAt?: string,
+) {
+  let newest = lastSeenAt === undefined ? undefined : yield* fileAt(fs, store, lastSeenAt)
+  if (newest !== undefined) return newest
   for (const name of yield* findStores(fs, store, agentSessionId)) {
-    const path = join(store.home, name)
-    const info = yield* ifExists(fs.stat(path))
-    if (info?.type === "file" && info.modifiedAt > (newest?.modifiedAt ?? -Infinity)) newest = { ...info, store, path }
+    const file = yield* fileAt(fs, store, join(store.home, name))
+    if (file !== undefined && file.modifiedAt > (newest?.modifiedAt ?? -Infinity)) newest = file
   }
   return newest
 }, Effect.mapError(storageFailed))
@@ -42,7 +52,7 @@ const tooLong = (path: string, { limit }: Oversized): StorageFailed =>
 function feed(
   fs: Fs,
   { path, size }: StoreFile,
-  reader: BackwardReader,
+  reader: Pick<BackwardReader, "line" | "release">,
   { blockBytes, isLast }: { readonly blockBytes: number; readonly isLast?: (line: Buffer) => boolean },
 ): Effect.Effect<void, StorageFailed> {
   const blocks = Stream.mapError(linesBackwards(fs, path, { end: size, blockBytes }), storageFailed)
@@ -70,6 +80,20 @@ export const digestStore = Effect.fnUntraced(function* (fs: Fs, file: StoreFile,
     part = base && parent && { ...parent, size: Math.min(parent.size, base.bytes) }
   }
   return digester.finish()
+})
+
+/** Whether the user wrote a prompt between two times. It reads only what was appended since the first. */
+export const hasPromptBetween = Effect.fnUntraced(function* (fs: Fs, file: StoreFile, after: number, until: number) {
+  let verdict: boolean | undefined
+  const line = (bytes: Buffer): void => {
+    const record = parseRecord(bytes) ?? {}
+    const at = Date.parse(digText(record, "timestamp") ?? "")
+    if (at <= after || at > until) verdict = false
+    else if (at > after && file.store.reader.opening(record).prompt !== undefined) verdict = true
+  }
+  const isLast = (): boolean => verdict !== undefined
+  if (file.modifiedAt > after) yield* feed(fs, file, { line, release() {} }, { blockBytes: 2 ** 16, isLast })
+  return verdict === true
 })
 
 /** Names the newest line of the conversation. An agent also appends bookkeeping, which must not count as growth. */

@@ -22,7 +22,8 @@ export const layer = OutsideApi.middleware(WithCaller).toLayer(
       "_acpmux/adopt_newest": ({ cwd, exceptHarness }) =>
         Effect.gen(function* () {
           const { family } = yield* resolveProfile(yield* profile.current, exceptHarness)
-          return feed.summary(yield* outside.newestIn(cwd, family, yield* Caller))
+          const { chat, talkedAt } = yield* outside.newestIn(cwd, family, yield* Caller)
+          return { session: feed.summary(chat), talkedAt }
         }),
       "_acpmux/transcript": ({ sessionId, ...window }) =>
         Effect.flatMap(adopt(sessionId), (chat) => capsules.transcript(chat, window)),
