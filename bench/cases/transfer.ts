@@ -104,13 +104,22 @@ export async function run() {
     })
 
     report(`Guarded move of ${2 * halfMiB} MiB to a socket`, `${(elapsed / 1000).toFixed(1)} s`)
-    const peaks = { "source daemon": memoryOf(source, "VmHWM"), mover: moverPeak, "target daemon": memoryOf(target, "VmHWM") }
+    const peaks = {
+      "source daemon": memoryOf(source, "VmHWM"),
+      mover: moverPeak,
+      "target daemon": memoryOf(target, "VmHWM"),
+    }
     for (const [name, peak] of Object.entries(peaks)) {
       report(`Peak memory, ${name}`, `${Math.round(peak)} MiB`, "under 200 MiB", peak < 200)
     }
     for (const [index, times] of (await turns).entries()) {
       const figure = `${times.length} turns, median ${ms(median(times))}, slowest ${ms(Math.max(...times))}`
-      report(`Another chat on the ${["source", "target"][index]} meanwhile`, figure, "each under 1 s", Math.max(...times) < 1000)
+      report(
+        `Another chat on the ${["source", "target"][index]} meanwhile`,
+        figure,
+        "each under 1 s",
+        Math.max(...times) < 1000,
+      )
     }
   } finally {
     await Promise.all(users.map((user) => user.dispose()))

@@ -97,10 +97,13 @@ export function applyToActivity(activity: Activity, { dir, kind, msg, seq, at }:
       const released = change(({ promptId }) => msg.next === true && promptId === msg.promptId, { held: false })
       return { ...activity, queue: released.toSorted((a, b) => place(a) - place(b)) }
     }
-    case "queue_paused":
-      return { ...activity, queue: change(({ promptId }) => ids(msg.held).includes(promptId), { held: true }) }
+    case "queue_paused": {
+      const held = new Set(ids(msg.held))
+      return { ...activity, queue: change(({ promptId }) => held.has(promptId), { held: true }) }
+    }
     case "queue_resumed": {
-      const applies = ({ promptId }: Queued): boolean => msg.promptIds == null || ids(msg.promptIds).includes(promptId)
+      const named = new Set(ids(msg.promptIds))
+      const applies = ({ promptId }: Queued): boolean => msg.promptIds == null || named.has(promptId)
       return { ...activity, queue: change(applies, { held: false }) }
     }
     // Either record opens the turn, so a crash between the two still leaves a turn to report.

@@ -23,6 +23,11 @@ const isPlainName = (name: string): boolean =>
   !["", ".", ".."].includes(name) && Buffer.byteLength(name) <= 255 && !/[\p{Cc}\p{Cs}]/u.test(name)
 
 export function checkFiles(files: ReadonlyArray<BundleFile>): Either.Either<void, InvalidParams | TransferRefused> {
+  if (files.length > transferLimits.files || totalBytes(files) > transferLimits.bytes) {
+    const limit = `${transferLimits.files} files and ${transferLimits.bytes / 2 ** 30} GiB`
+    const found = `${files.length} files and ${totalBytes(files)} bytes`
+    return Either.left(refusal("transfer.size", `a move takes at most ${limit}, and this one has ${found}`))
+  }
   const seen = new Set<string>()
   for (const { path } of files) {
     if (path.length > 1024 || !path.split("/").every(isPlainName) || seen.has(path)) {
@@ -30,10 +35,11 @@ export function checkFiles(files: ReadonlyArray<BundleFile>): Either.Either<void
     }
     seen.add(path)
   }
-  if (files.length <= transferLimits.files && totalBytes(files) <= transferLimits.bytes) return Either.void
-  const limit = `${transferLimits.files} files and ${transferLimits.bytes / 2 ** 30} GiB`
-  const found = `${files.length} files and ${totalBytes(files)} bytes`
-  return Either.left(refusal("transfer.size", `a move takes at most ${limit}, and this one has ${found}`))
+  const clash = files.find(({ path }) => [...path.matchAll(/\//g)].some(({ index }) => seen.has(path.slice(0, index))))
+  if (clash !== undefined) {
+    return Either.left(new InvalidParams({ message: `a folder of ${quoted(clash.path)} is also listed as a file` }))
+  }
+  return Either.void
 }
 
 const Epoch = Schema.NonNegativeInt.pipe(Schema.lessThan(2 ** 48))

@@ -17,6 +17,8 @@ export const transferLimits = {
   fromBytes: 4096,
   /** session.json, without the draft. */
   settingsBytes: MiB,
+  /** Queued prompts and open permission requests, at any one point of a log. */
+  waitingBytes: 128 * MiB,
   roots: 16,
 } as const
 

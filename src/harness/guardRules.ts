@@ -73,9 +73,14 @@ const shownName = ({ name }: SessionFile): string => (isValidName(name) ? name :
 function checkPermit(file: SessionFile): Checked {
   const { permissionPolicy = "ask", permissionRules } = file
   const refuse = (problem: string, change: string): Checked =>
-    Either.left(refusal("transfer.policy", `${problem}. Where the chat is now, run: acpmux set ${shownName(file)} ${change}`))
-  if (!policyAsks(permissionPolicy)) return refuse(`policy ${permissionPolicy} does not ask before it acts`, "--policy ask")
-  return rulesAsk(permissionRules) ? Either.void : refuse("the chat has rules that approve without asking", "--clear-rules")
+    Either.left(
+      refusal("transfer.policy", `${problem}. Where the chat is now, run: acpmux set ${shownName(file)} ${change}`),
+    )
+  if (!policyAsks(permissionPolicy))
+    return refuse(`policy ${permissionPolicy} does not ask before it acts`, "--policy ask")
+  return rulesAsk(permissionRules)
+    ? Either.void
+    : refuse("the chat has rules that approve without asking", "--clear-rules")
 }
 
 function checkModes(table: ProfileTable, file: SessionFile): Checked {
@@ -158,7 +163,9 @@ export function guardSession(
   }
   const notes = isDeclared(sent.modelRequest)
     ? []
-    : [`The chosen model was cleared, as the profile here does not list it. To choose again: acpmux set ${shownName(file)} --model MODEL`]
+    : [
+        `The chosen model was cleared, as the profile here does not list it. To choose again: acpmux set ${shownName(file)} --model MODEL`,
+      ]
 
   return Either.gen(function* () {
     if (JSON.stringify(file).length > transferLimits.settingsBytes) {
@@ -200,7 +207,11 @@ const inertBlock = (family: string | undefined, block: ContentBlock): ContentBlo
 const controlled = new Set(["queued", "queue_updated", "turn_started"])
 
 /** A record's `msg` under the guard's control. A prompt that was `web` already stays so: a move never widens. */
-export function guardedMessage({ control }: Guard, family: string | undefined, { dir, kind, msg }: LogRecord): JsonObject {
+export function guardedMessage(
+  { control }: Guard,
+  family: string | undefined,
+  { dir, kind, msg }: LogRecord,
+): JsonObject {
   if (dir !== "mux" || !controlled.has(kind)) return msg
   if (control === "peer") return { ...msg, control: msg.control === "web" ? "web" : control }
   const prompt = kind === "turn_started" ? msg.prompt : promptOfRecord(msg).map((block) => inertBlock(family, block))

@@ -10,7 +10,10 @@ export function parseRecord(line: Buffer): JsonObject | undefined {
 const lineEnd = Buffer.from("\n")
 
 /** Filters a store, a batch of lines at a time. A record that needs no change keeps its bytes. It fails with an obstacle. */
-export function storeFilter(travel: StoreTravel, target: StoreTarget): (lines: ReadonlyArray<Buffer>) => Either.Either<Buffer, string> {
+export function storeFilter(
+  travel: StoreTravel,
+  target: StoreTarget,
+): (lines: ReadonlyArray<Buffer>) => Either.Either<Buffer, string> {
   const filter = travel.filter(target)
   /** How many bytes shorter the output is than the input so far. */
   let shortfall = 0
@@ -27,7 +30,8 @@ export function storeFilter(travel: StoreTravel, target: StoreTarget): (lines: R
       isFirst &&= record === undefined
       const kept = record && filter(record)
       if (kept === undefined) continue
-      const bytes = kept === record ? line : Buffer.from(JSON.stringify(kept))
+      // A reader that ends a line at a carriage return would find other records in it.
+      const bytes = kept === record && !line.includes(0x0d) ? line : Buffer.from(JSON.stringify(kept))
       shortfall -= bytes.length + 1
       output.push(bytes)
       if (shortfall > 0 && travel.isPinned?.(kept)) {

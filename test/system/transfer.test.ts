@@ -37,7 +37,12 @@ async function withAgent(user, agent, use) {
   })
   const call = (method, params) =>
     new Promise((resolve) => {
-      const request = { jsonrpc: "2.0", id: waiting.push(resolve) - 1, method, params: { cwd: user.project, mcpServers: [], ...params } }
+      const request = {
+        jsonrpc: "2.0",
+        id: waiting.push(resolve) - 1,
+        method,
+        params: { cwd: user.project, mcpServers: [], ...params },
+      }
       child.stdin.write(`${JSON.stringify(request)}\n`)
     })
   await call("initialize", { protocolVersion: 1, clientCapabilities: {} })
@@ -90,7 +95,9 @@ describe.each([
 
     await move(there, here, "fix", { control: controlBack })
     await here.ok(["send", "fix", "Third prompt."])
-    expect(lastRequest().userTexts).toEqual(expect.arrayContaining(["First prompt.", "Second prompt.", "Third prompt."]))
+    expect(lastRequest().userTexts).toEqual(
+      expect.arrayContaining(["First prompt.", "Second prompt.", "Third prompt."]),
+    )
     expect(lastRequest().text).toContain("Second answer.")
     expect(lastRequest().text).not.toContain("Rule of the second machine.")
     await here.ok(["close", "fix"])
@@ -125,11 +132,15 @@ test("a Claude store recorded in bypassPermissions asks after the move", async (
   model.claude.reply({ run: "touch unasked.txt" })
   await here.exec("claude", ["--permission-mode", "bypassPermissions", "-p", "First prompt."], { env })
   expect(existsSync(join(here.project, "unasked.txt"))).toBe(true)
-  expect(readFileSync(storesIn(join(here.home, ".claude"))[0], "utf8")).toContain('"permissionMode":"bypassPermissions"')
+  expect(readFileSync(storesIn(join(here.home, ".claude"))[0], "utf8")).toContain(
+    '"permissionMode":"bypassPermissions"',
+  )
   const id = await outsideId(here)
   const modeOnLoad = (user) =>
-    withAgent({ ...user, start: (...[name, args, options]) => user.start(name, args, { ...options, env }) }, "claude", ({ call }) =>
-      call("session/load", { sessionId: id }).then(({ modes }) => modes.currentModeId),
+    withAgent(
+      { ...user, start: (...[name, args, options]) => user.start(name, args, { ...options, env }) },
+      "claude",
+      ({ call }) => call("session/load", { sessionId: id }).then(({ modes }) => modes.currentModeId),
     )
   expect(await modeOnLoad(here)).toBe("bypassPermissions")
 
@@ -200,7 +211,10 @@ test("a forked Codex chat is refused by name, and its parent moves and comes bac
   })
 
   const refused = await transfer(here, there, fork)
-  expect(JSON.parse(refused.stderr).error).toMatchObject({ reason: "transfer.native", message: expect.stringContaining("is a fork") })
+  expect(JSON.parse(refused.stderr).error).toMatchObject({
+    reason: "transfer.native",
+    message: expect.stringContaining("is a fork"),
+  })
   await move(here, there, parent)
   await there.ok(["send", parent, "Away."])
   await move(there, here, parent)

@@ -40,7 +40,8 @@ export const makeSide = (name, { onDisk = false, settings = {}, env = {} } = {})
       }),
       guard: (control) => ({ control, roots: [machine.project] }),
       trust: () => side.client.call("acp.trust.set", { cwd: machine.project, level: "trusted" }),
-      chatIds: () => Effect.map(side.client.call("_acpmux/sessions", {}), (all) => all.sessions.map((each) => each.sessionId)),
+      chatIds: () =>
+        Effect.map(side.client.call("_acpmux/sessions", {}), (all) => all.sessions.map((each) => each.sessionId)),
       /** The content of each file below a folder of the user's home. */
       filesIn: (folder) => Object.fromEntries(walk(machine.disk, join(machine.userHome, folder), "")),
     }
@@ -93,7 +94,8 @@ export const messages = (side, sessionId, ...kinds) =>
   Effect.map(side.client.events(sessionId, ...kinds), (events) => events.map(({ msg }) => msg))
 
 export const claudeStore = (agentSessionId, cwd) => `.claude/projects/${projectFolder(cwd)}/${agentSessionId}.jsonl`
-export const codexStore = (agentSessionId) => `.codex/sessions/2027/01/02/rollout-2027-01-02T10-00-00-${agentSessionId}.jsonl`
+export const codexStore = (agentSessionId) =>
+  `.codex/sessions/2027/01/02/rollout-2027-01-02T10-00-00-${agentSessionId}.jsonl`
 export const said = (text, more = {}) => ({ type: "user", message: { role: "user", content: text }, ...more })
 
 /** A Claude chat, with the store that the real agent would have written. */
@@ -153,7 +155,12 @@ export const deliver = (side, { manifest, files }, guard) =>
     for (const [path, content] of Object.entries(files)) {
       const bytes = Buffer.from(content)
       for (let offset = 0; offset < bytes.length; offset += pageBytes) {
-        yield* side.ask("write", { receiveId, path, offset, data: bytes.toString("base64", offset, offset + pageBytes) })
+        yield* side.ask("write", {
+          receiveId,
+          path,
+          offset,
+          data: bytes.toString("base64", offset, offset + pageBytes),
+        })
       }
     }
     return receiveId

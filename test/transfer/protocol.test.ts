@@ -54,7 +54,9 @@ describe("a move", () => {
       for (let repeat = 0; repeat < 2; repeat++) {
         expect(yield* here.ask("commit", { ...ref, to: { host: "b" } })).toEqual({ ...ref, committed: true })
       }
-      expect(yield* messages(here, sessionId, "transferred")).toEqual([{ transferId: ref.transferId, to: { host: "b" } }])
+      expect(yield* messages(here, sessionId, "transferred")).toEqual([
+        { transferId: ref.transferId, to: { host: "b" } },
+      ])
       expect(yield* here.client.call("_acpmux/draft_get", { sessionId })).toMatchObject({ draft: null })
       expect(Object.keys(here.filesIn(".acpmux/transfers"))).toEqual([`left-${sessionId}`])
       yield* here.restart
@@ -88,7 +90,10 @@ describe("a move", () => {
 
       yield* here.ask("commit", refOf(bundle))
       yield* until(() => waiting.unsafePoll())
-      expect(yield* Fiber.join(waiting)).toMatchObject({ stopReason: "cancelled", _meta: { acpmux: { withdrawn: true } } })
+      expect(yield* Fiber.join(waiting)).toMatchObject({
+        stopReason: "cancelled",
+        _meta: { acpmux: { withdrawn: true } },
+      })
       expect(here.machine.heard).toEqual(["First prompt", "!wait"])
     }),
   )
@@ -195,7 +200,8 @@ describe("the source", () => {
       expect(yield* read({ limit: 0 })).toEqual({ data: btoa("{"), next: 1, eof: false })
       expect(yield* read({ offset: size - 1, limit: 1e12 })).toEqual({ data: btoa("\n"), next: size, eof: true })
       expect(yield* read({ offset: size + 9 })).toEqual({ data: "", next: size, eof: true })
-      for (const path of ["../../../config.json", ".move.json", "events"]) yield* refused(read({ path }), "transfer.read")
+      for (const path of ["../../../config.json", ".move.json", "events"])
+        yield* refused(read({ path }), "transfer.read")
       for (const transferId of ["other", "..", ""]) {
         expect((yield* refused(read({ transferId }), "transfer.unknown")).code).toBe(-32002)
       }
@@ -246,7 +252,8 @@ describe("the target", () => {
       const write = (offset, data, path = "a/b") => there.ask("write", { receiveId, path, offset, data })
       expect(yield* write(0, btoa("abc"))).toEqual({ next: 3 })
       yield* there.restart
-      for (const offset of [0, 4]) expect((yield* refused(write(offset, btoa("d")), "transfer.offset")).data.size).toBe(3)
+      for (const offset of [0, 4])
+        expect((yield* refused(write(offset, btoa("d")), "transfer.offset")).data.size).toBe(3)
       yield* refused(write(3, btoa("def")), "transfer.size")
       for (const data of ["ZA", "Z A==", "*", "-_-_"]) yield* refused(write(3, data), "transfer.data")
       yield* refused(write(0, btoa("x"), "a/c"), "transfer.path")
@@ -302,8 +309,11 @@ describe("the target", () => {
   it.scoped("reads a bundle that was saved on Windows like a clean one", () =>
     Effect.gen(function* () {
       const { there, bundle, sessionId } = yield* packed
-      const saved = Object.entries(bundle.files).map(([path, text]) => [path, `\ufeff${text.replaceAll("\n", "\r\n\r\n")}`])
-      yield* land(there, withFiles(bundle, Object.fromEntries(saved)), "web")
+      const saved = Object.entries(bundle.files).map(([path, text]) => [
+        path,
+        `\ufeff${text.replaceAll("\n", "\r\n\r\n")}`,
+      ])
+      yield* land(there, withFiles(bundle, Object.fromEntries(saved)))
       expect(there.filesIn(`.acpmux/sessions/${sessionId}`)[logPath].startsWith(bundle.files[logPath])).toBe(true)
     }),
   )
@@ -345,7 +355,9 @@ describe("the target", () => {
         ["finish", Effect.isSuccess(there.ask("finish", { receiveId, cwd }))],
         ["forget", there.ask("forget", refOf(bundle))],
       ]
-      const { finish, forget } = yield* Effect.all(Object.fromEntries(order ? calls.toReversed() : calls), { concurrency: 2 })
+      const { finish, forget } = yield* Effect.all(Object.fromEntries(order ? calls.toReversed() : calls), {
+        concurrency: 2,
+      })
       expect(forget.landed).toBe(finish)
       expect(yield* there.chatIds()).toHaveLength(finish ? 1 : 0)
     }),
@@ -358,7 +370,7 @@ describe("the target", () => {
       yield* there.client.call("session/delete", { sessionId })
       yield* there.restart
       expect((yield* there.ask("forget", refOf(bundle))).landed).toBe(true)
-      yield* refused(land(there, bundle), "transfer.stale_epoch")
+      yield* refused(land(there, bundle), "transfer.forgotten")
     }),
   )
 })

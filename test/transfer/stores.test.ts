@@ -12,7 +12,11 @@ const sid = "0123abcd-session"
 
 function filtered(travel, text, batchLines = 3) {
   const dropped = []
-  const filter = storeFilter(travel, { agentSessionId: sid, cwd: "/home/b/work", dropped: (kind) => dropped.push(kind) })
+  const filter = storeFilter(travel, {
+    agentSessionId: sid,
+    cwd: "/home/b/work",
+    dropped: (kind) => dropped.push(kind),
+  })
   const framer = new LineFramer(1 << 24)
   const lines = [...framer.push(Buffer.from(text)), ...framer.end()]
   let output = ""
@@ -33,7 +37,8 @@ describe("a Claude store", () => {
   const assistant = (...content) => ({ type: "assistant", message: { role: "assistant", content } })
   const attachment = (type, more = {}) => ({ type: "attachment", attachment: { type, ...more } })
   const call = (id, name) => assistant({ type: "tool_use", id, name, input: {} })
-  const result = (id, toolUseResult) => user([{ type: "tool_result", tool_use_id: id, content: "ok" }], { toolUseResult })
+  const result = (id, toolUseResult) =>
+    user([{ type: "tool_result", tool_use_id: id, content: "ok" }], { toolUseResult })
 
   test("keeps the conversation on an unbroken chain, and no setting, instruction or goal", () => {
     const thinking = { type: "thinking", thinking: "hm", signature: "c2ln" }
@@ -59,7 +64,9 @@ describe("a Claude store", () => {
     expect(output.records[6].attachment.prompt).toBe("And test it")
     expect(output.records[7].subtype).toBe("compact_boundary")
     expect(output.records[8]).toMatchObject({ isCompactSummary: true, cwd: "/home/b/work", sessionId: sid })
-    expect(output.dropped).toEqual(expect.arrayContaining(["permissionMode", "attachment/goal_status", "permission-mode"]))
+    expect(output.dropped).toEqual(
+      expect.arrayContaining(["permissionMode", "attachment/goal_status", "permission-mode"]),
+    )
   })
 
   test("disarms schedules and background work, and keeps the results of edits", () => {
@@ -124,7 +131,10 @@ describe("a Codex rollout", () => {
       "compacted",
       {
         message: "Summary",
-        replacement_history: [message("developer", { any: foreign }), message("user", { "compaction.summary": "Summary" })],
+        replacement_history: [
+          message("developer", { any: foreign }),
+          message("user", { "compaction.summary": "Summary" }),
+        ],
         replacement_history_metadata: [{ history_sequence: 1 }, { history_sequence: 2 }],
         resume_metadata: { foreign },
         retained_context: { verified_answers: [foreign] },
@@ -175,7 +185,13 @@ test.each([
     ...["message", "content", "payload", "attachment", "replacement_history", "__proto__", "toString"],
   )
   const { value } = fc.letrec((tie) => ({
-    value: fc.oneof({ maxDepth: 4 }, word, fc.jsonValue({ maxDepth: 0 }), fc.array(tie("value"), { maxLength: 3 }), fc.dictionary(key, tie("value"))),
+    value: fc.oneof(
+      { maxDepth: 4 },
+      word,
+      fc.jsonValue({ maxDepth: 0 }),
+      fc.array(tie("value"), { maxLength: 3 }),
+      fc.dictionary(key, tie("value")),
+    ),
   }))
   const record = fc.tuple(word, fc.dictionary(key, value)).map(([type, rest]) => JSON.stringify({ type, ...rest }))
 

@@ -42,7 +42,9 @@ const make = Effect.gen(function* () {
 
   const privateFolders = (table: ProfileTable): ReadonlyArray<string> => [
     home.directory,
-    ...harnesses.flatMap(({ store }) => (store ? [store.home(home.userHome, {}), store.home(home.userHome, home.env)] : [])),
+    ...harnesses.flatMap(({ store }) =>
+      store ? [store.home(home.userHome, {}), store.home(home.userHome, home.env)] : [],
+    ),
     ...table.profiles.flatMap(({ name }) => storeOf(home, table, { harness: name })?.home ?? []),
   ]
 

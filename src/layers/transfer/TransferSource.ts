@@ -6,6 +6,7 @@ import { checkEpoch, quoted, sessionPath } from "../../domain/bundle.ts"
 import { requireUnfrozen } from "../../domain/chatState.ts"
 import { mux } from "../../domain/events.ts"
 import { digText, isObject, type JsonObject } from "../../domain/json.ts"
+import { isValidName } from "../../domain/sessionFile.ts"
 import {
   type EndRequest,
   type MoveRef,
@@ -64,10 +65,7 @@ const make = Effect.gen(function* () {
 
   const giveAway = Effect.fnUntraced(function* (chat: Chat, transferId: string, to: JsonObject) {
     const move = yield* Effect.orElseSucceed(bundles.load(transferId), () => undefined)
-    const { epoch = 0, remoteOrigin } = chat.state().file
-    const arrival = epoch > 1 || remoteOrigin ? yield* newestRecord(chat, "transferred_in") : undefined
-    const arrivedBy = digText(arrival?.msg, "transferId")
-    yield* staging.noteDeparture(chat.id, { epoch, arrivedBy, storeBytes: move?.storeBytes })
+    yield* staging.noteDeparture(chat.id, { epoch: chat.state().file.epoch ?? 0, storeBytes: move?.storeBytes })
     yield* chat.transact((state) => Effect.succeed([...withdraw(state), mux("transferred", { transferId, to })]))
     yield* release(transferId)
   }, Effect.uninterruptible)
@@ -143,7 +141,8 @@ const make = Effect.gen(function* () {
 
   const activeMove = Effect.fnUntraced(function* ({ transferId, epoch }: MoveRef) {
     const known = reading.get(transferId)
-    const offer = known?.offer ?? (Schema.is(PlainId)(transferId) ? (yield* bundles.load(transferId))?.offer : undefined)
+    const offer =
+      known?.offer ?? (Schema.is(PlainId)(transferId) ? (yield* bundles.load(transferId))?.offer : undefined)
     const chat = offer && (yield* chats.get(offer.sessionId))
     const unknown = () => refusal("transfer.unknown", `there is no move ${quoted(transferId)} under way here`)
     if (offer === undefined || chat === undefined || !isIn(chat, transferId)) return yield* unknown()
@@ -190,7 +189,8 @@ const make = Effect.gen(function* () {
     Effect.tap(chats.find(sessionId), (chat) =>
       Effect.gen(function* () {
         const { file, moving } = chat.state()
-        const isAway = file.movedTo !== undefined && (yield* newestRecord(chat, "transferred"))?.msg.transferId === transferId
+        const isAway =
+          file.movedTo !== undefined && (yield* newestRecord(chat, "transferred"))?.msg.transferId === transferId
         if (!isAway && !isIn(chat, transferId)) {
           const current = { transferId: moving?.transferId ?? null }
           return yield* refusal("transfer.unknown", `${file.name} is not in the move ${quoted(transferId)}`, current)
@@ -221,7 +221,7 @@ const make = Effect.gen(function* () {
     )
     const id = chat?.id ?? sessionId
     const landed =
-      transferId === undefined ? undefined : Schema.is(PlainId)(id) && (yield* staging.hasLanded(id, chat, transferId))
+      transferId === undefined ? undefined : isValidName(id) && (yield* staging.hasLanded(id, chat, transferId))
     const isShown = chat !== undefined && (roots === undefined || (yield* guard.covers(roots, chat.state().file.cwd)))
     return { ...(isShown ? yield* lockChat(chat.id)(stateOf(chat)) : { state: "absent" as const }), landed }
   })

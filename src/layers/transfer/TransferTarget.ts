@@ -56,7 +56,9 @@ const make = Effect.gen(function* () {
   ) =>
     Effect.flatMap(receives.get(receiveId), ({ manifest }) =>
       receives.get(receiveId).pipe(
-        Effect.tap((receive) => Effect.zipRight(requireReceiver(receive.guard, actor), checkEpoch(epoch, receive.epoch))),
+        Effect.tap((receive) =>
+          Effect.zipRight(requireReceiver(receive.guard, actor), checkEpoch(epoch, receive.epoch)),
+        ),
         Effect.flatMap(use),
         lockChat(manifest.sessionId),
       ),
@@ -91,7 +93,8 @@ const make = Effect.gen(function* () {
   const sessionJsonOf = Effect.fnUntraced(function* ({ manifest, directory }: Receive) {
     const size = manifest.files.find(({ path }) => path === sessionPath)?.size ?? 0
     if (size === 0) return yield* refusal("transfer.schema", "the bundle has no session.json")
-    if (size > 2 * limits.messageBytes) return yield* refusal("transfer.size", "session.json is over the limit of 30 MiB")
+    if (size > 2 * limits.messageBytes)
+      return yield* refusal("transfer.size", "session.json is over the limit of 30 MiB")
     return yield* Either.mapLeft(parseJson(yield* fs.readText(join(directory, sessionPath))), (problem) =>
       refusal("transfer.schema", `the chat's session.json cannot be read: ${problem}`),
     )
@@ -104,19 +107,19 @@ const make = Effect.gen(function* () {
     const notes = [...admitted.notes]
     const dropped = makeTally()
 
-    if (stores !== undefined) {
-      const { travel, agentSessionId, earlier } = stores
-      const mark = randomUUID().slice(0, 8)
-      const contentOf = (path: string) =>
-        guard ? guardedStore(fs, path, travel, { agentSessionId, cwd: file.cwd, dropped: dropped.add }) : fs.readBlocks(path)
-      const files = stores.files.map(({ path, target }) => ({ target, content: contentOf(join(directory, path)) }))
-      yield* restore({ sessionId, transferId, mark, files, earlier })
-      for (const { path } of earlier.filter(({ changed }) => changed)) {
-        notes.push(`The agent's store here changed while the chat was away. It is kept as ${backupOf(path, mark)}`)
-      }
+    const mark = randomUUID().slice(0, 8)
+    const { earlier = [] } = stores ?? {}
+    const files = (stores?.files ?? []).map(({ path, target, travel, agentSessionId }) => {
+      const sent = join(directory, path)
+      const place = { agentSessionId, cwd: file.cwd, dropped: dropped.add }
+      return { target, content: guard ? guardedStore(fs, sent, travel, place) : fs.readBlocks(sent) }
+    })
+    yield* restore({ sessionId, transferId, mark, files, earlier })
+    for (const { path } of earlier.filter(({ changed }) => changed)) {
+      notes.push(`The agent's store here changed while the chat was away. It is kept as ${backupOf(path, mark)}`)
     }
 
-    const arrival: Arrival = { nativeRestored: stores?.files.length ?? 0, dropped: Object.fromEntries(dropped.counts), notes }
+    const arrival: Arrival = { nativeRestored: files.length, dropped: Object.fromEntries(dropped.counts), notes }
     const mayHold = request.holdUntrusted && (yield* trust.levelFor(file.cwd, file.family)) !== "trusted"
     const closing = (activity: Activity) => {
       const hold = mayHold && activity.queue.some(({ trustGate }) => trustGate) ? holdQueue(activity, {}) : []
@@ -135,7 +138,15 @@ const make = Effect.gen(function* () {
     const counters = yield* importLog(fs, opened, { staged, family: file.family }, closing)
     const now = yield* Clock.currentTimeMillis
     const createdAt = Math.min(Math.max(file.createdAt, 0), now)
-    const landed: SessionFile = { ...file, ...counters, epoch, status: "idle", movedTo: undefined, createdAt, updatedAt: now }
+    const landed: SessionFile = {
+      ...file,
+      ...counters,
+      epoch,
+      status: "idle",
+      movedTo: undefined,
+      createdAt,
+      updatedAt: now,
+    }
     // The receipt is in the staged log, so the chat and the proof that it landed appear in one step.
     const installing = chats.install(staged, landed, { exactName: request.name !== undefined })
     return { chat: yield* Effect.uninterruptible(Effect.tap(installing, turns.wake)), arrival }
@@ -182,7 +193,8 @@ const make = Effect.gen(function* () {
     Effect.gen(function* () {
       yield* fs.makeDirectory(staging.root)
       yield* fs.writeAtomic(staging.pathOf("forgotten", transferId), "")
-      for (const { id, manifest } of yield* receives.all) if (manifest.transferId === transferId) yield* receives.remove(id)
+      for (const { id, manifest } of yield* receives.all)
+        if (manifest.transferId === transferId) yield* receives.remove(id)
       yield* settle(sessionId)
       return yield* staging.hasLanded(sessionId, yield* chats.get(sessionId), transferId)
     }).pipe(Effect.catchTag("FileError", storageFailed), lockChat(sessionId))
@@ -196,7 +208,10 @@ const make = Effect.gen(function* () {
         const { name, remoteOrigin } = state.file
         if (remoteOrigin !== true) return []
         if (!turns.isBusy(chat)) return [mux("claimed", { remoteOrigin: null })]
-        return yield* refusal("transfer.busy", `${name} is in the middle of a turn. Wait, or stop it: acpmux cancel ${name}`)
+        return yield* refusal(
+          "transfer.busy",
+          `${name} is in the middle of a turn. Wait, or stop it: acpmux cancel ${name}`,
+        )
       }),
     )
     // Its agent was started confined.

@@ -8,7 +8,7 @@ import { isValidName, type SessionFile } from "../../domain/sessionFile.ts"
 import { CwdMissing, type Guard, type Manifest, refusal, transferSchema } from "../../domain/transfer.ts"
 import { configuredProfile, isOwnStore, storeAt } from "../../harness/guardRules.ts"
 import { type Chat, Chats } from "../../services/Chats.ts"
-import { FileSystem, ifExists } from "../../services/FileSystem.ts"
+import { FileSystem } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import { OutsideChats } from "../../services/OutsideChats.ts"
 import { Profile } from "../../services/Profile.ts"
@@ -60,13 +60,22 @@ export const admission = Effect.gen(function* () {
     return copy
   })
 
-  const requireRemembered = Effect.fnUntraced(function* ({ transferId }: Manifest) {
-    if ((yield* ifExists(fs.lstat(staging.pathOf("forgotten", transferId)))) === undefined) return
-    return yield* refusal("transfer.forgotten", "this move was given up. Start a new one")
+  const requireOpen = Effect.fnUntraced(function* ({ sessionId, transferId }: Manifest) {
+    if (yield* staging.isForgotten(transferId)) {
+      return yield* refusal("transfer.forgotten", "this move was given up. Start a new one")
+    }
+    if (yield* staging.isMarkedLanded(sessionId, transferId)) {
+      return yield* refusal("transfer.forgotten", "this move has landed here before, and cannot land again")
+    }
   })
 
   /** The checks of a receive, in the order of the wire contract. */
-  const admitMove = Effect.fnUntraced(function* (manifest: Manifest, requested: unknown, folders: Folders, actor: Actor) {
+  const admitMove = Effect.fnUntraced(function* (
+    manifest: Manifest,
+    requested: unknown,
+    folders: Folders,
+    actor: Actor,
+  ) {
     const guard = requested === undefined ? undefined : yield* guards.admit(requested, folders)
     yield* requireReceiver(guard, actor)
     if (manifest.schema !== transferSchema) {
@@ -78,7 +87,7 @@ export const admission = Effect.gen(function* () {
     yield* configuredProfile(yield* profile.current, manifest.session.harness)
     yield* checkFiles(manifest.files)
     if (guard !== undefined) yield* guards.checkManifest(guard, manifest)
-    yield* requireRemembered(manifest)
+    yield* requireOpen(manifest)
     const move: Move = { manifest, epoch, guard }
     return move
   })
@@ -99,7 +108,11 @@ export const admission = Effect.gen(function* () {
   })
 
   /** Where the bundle's stores go, and which of the moved-away copy's they replace. */
-  const placeStores = Effect.fnUntraced(function* ({ manifest, guard }: Move, file: SessionFile, copy: Chat | undefined) {
+  const placeStores = Effect.fnUntraced(function* (
+    { manifest, guard }: Move,
+    file: SessionFile,
+    copy: Chat | undefined,
+  ) {
     const { agentSessionId } = file
     const agent = storeOf(home, yield* profile.current, file)
     const sent = manifest.files.filter(({ path, size }) => size > 0 && isOwnStore(file, path))
@@ -115,24 +128,33 @@ export const admission = Effect.gen(function* () {
     if (copy !== undefined && present.length > 0) yield* outside.requireNoOtherWriter(copy.state().file)
     const leftBytes = (yield* staging.departureOf(file.id))?.storeBytes
     const earlier = yield* Effect.forEach(present, (name) =>
-      Effect.map(fs.lstat(join(agent.home, name)), ({ size }) => ({ path: join(agent.home, name), changed: size !== leftBytes })),
+      Effect.map(fs.lstat(join(agent.home, name)), ({ size }) => ({
+        path: join(agent.home, name),
+        changed: size !== leftBytes,
+      })),
     )
 
     const lastPlace = present.find((name) => travel.storePath.test(name))
     const files = sent.map(({ path }) => ({
       path,
+      travel,
+      agentSessionId,
       target: join(agent.home, travel.destination(storeAt(travel, path) ?? "", file.cwd, lastPlace)),
     }))
     if (new Set(files.map(({ target }) => target)).size < files.length) {
       return yield* refusal("transfer.native", "the bundle holds the agent's store more than once")
     }
-    return { travel, agentSessionId, files, earlier }
+    return { files, earlier }
   })
 
   /** The checks of a finish. */
-  const admitChat = Effect.fnUntraced(function* (move: Move, json: unknown, { cwd, name }: Placement, folders: Folders) {
+  const admitChat = Effect.fnUntraced(function* (
+    move: Move,
+    json: unknown,
+    { cwd, name }: Placement,
+    folders: Folders,
+  ) {
     const { manifest, guard } = move
-    yield* requireRemembered(manifest)
     const read = yield* readSessionFile(json)
     const sent = { ...read, cwd: cwd ?? read.cwd, name: name ?? (isValidName(read.name) ? read.name : "chat") }
     const { file, notes } = guard ? yield* guards.session(guard, manifest, sent, folders) : yield* asSent(sent, folders)
@@ -140,8 +162,10 @@ export const admission = Effect.gen(function* () {
       return yield* refusal("transfer.schema", "session.json names another chat or agent than the manifest does")
     }
     const copy = yield* copyOf(manifest, move.epoch)
+    yield* requireOpen(manifest)
     if (guard !== undefined && copy !== undefined && !(yield* guards.covers(guard.roots, copy.state().file.cwd))) {
-      const message = "the receiving side has an earlier copy of this chat in a folder outside the roots. Add that folder with --root"
+      const message =
+        "the receiving side has an earlier copy of this chat in a folder outside the roots. Add that folder with --root"
       return yield* refusal("transfer.exists", message)
     }
     if (name !== undefined) yield* requireFreeName(name, file.id)

@@ -97,12 +97,14 @@ export const bundles = Effect.gen(function* () {
         }),
       )
       const { store, notes } = yield* findStore(file)
-      const hasOwnSetup = Object.keys({ ...file.sessionEnv, ...file.mcpServers }).length > 0 || file.preset !== undefined
+      const hasOwnSetup =
+        Object.keys({ ...file.sessionEnv, ...file.mcpServers }).length > 0 || file.preset !== undefined
       const contents: Contents = {
         file: forGuard ? { ...file, preset: undefined, sessionEnv: undefined, mcpServers: undefined } : file,
         logs,
         store,
-        notes: forGuard && hasOwnSetup ? [...notes, "The chat's preset, environment and MCP servers stay behind."] : notes,
+        notes:
+          forGuard && hasOwnSetup ? [...notes, "The chat's preset, environment and MCP servers stay behind."] : notes,
       }
       return contents
     },
@@ -156,7 +158,8 @@ export const bundles = Effect.gen(function* () {
         if (!folders.has(dirname(to))) yield* fs.makeDirectory(dirname(to))
         folders.add(dirname(to))
         yield* Effect.orElse(fs.link(each.source, to), () => createSynced(fs, to, fs.readBlocks(each.source)))
-        if ((yield* fs.lstat(to)).type !== "file") return yield* refusal("transfer.read", `${each.source} is not a file`)
+        if ((yield* fs.lstat(to)).type !== "file")
+          return yield* refusal("transfer.read", `${each.source} is not a file`)
         const size = yield* wholeLines(to, each.size)
         files.push({ path: each.path, size, sha256: yield* sha256Of(fs, to, size) })
       }

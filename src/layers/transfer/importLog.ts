@@ -5,15 +5,17 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
-import { type Activity, applyToActivity, noActivity } from "../../domain/activity.ts"
+import type { Activity } from "../../domain/activity.ts"
 import { byPath, isLogPath, quoted } from "../../domain/bundle.ts"
 import { InvalidParams } from "../../domain/errors.ts"
 import { type Entry, type Logged, toLogged } from "../../domain/events.ts"
+import type { JsonObject } from "../../domain/json.ts"
 import { limits } from "../../domain/limits.ts"
 import { type Line, Oversized } from "../../domain/lines.ts"
 import { guardedMessage } from "../../harness/guardRules.ts"
 import type { FileError, FileSystem } from "../../services/FileSystem.ts"
 import { parseRecord } from "../chats/segments.ts"
+import { Backlog } from "./backlog.ts"
 import { writeAll } from "./files.ts"
 import type { Receive } from "./receives.ts"
 
@@ -25,6 +27,15 @@ const longestLabel = 4096
 const hasTrueHead = (record: Logged): boolean =>
   record.line.startsWith(toLogged({ ...record, json: "" }, record.seq, record.at).line.slice(0, -1))
 
+/** Clients get a line as it is stored, and some of them end a line at a carriage return. */
+const isPlainLine = (line: Buffer): boolean => line[0] === 0x7b && !line.includes(0x0d)
+
+/** They are in every summary of the chat. */
+const checkLabels = ({ promptId, turnId, client }: JsonObject): string | undefined =>
+  [promptId, turnId, client].some((label) => typeof label === "string" && label.length > longestLabel)
+    ? "has an over-long id"
+    : undefined
+
 /** Gives the counters of the chat's session.json. `closing` gives the records that follow the bundle's own. */
 export const importLog = Effect.fnUntraced(function* (
   fs: FileSystem["Type"],
@@ -32,32 +43,19 @@ export const importLog = Effect.fnUntraced(function* (
   { staged, family }: { readonly staged: string; readonly family: string | undefined },
   closing: (activity: Activity) => ReadonlyArray<Entry>,
 ) {
-  let activity = noActivity
-  let lastSeq = 0
-  let settledSeq = 0
-
-  /** Only the queue outlives an import. */
-  function follow(record: Logged): void {
-    if (record.dir === "mux") activity = { ...noActivity, queue: applyToActivity(activity, record).queue }
-    lastSeq = record.seq
-    if (activity.queue.length === 0) settledSeq = lastSeq
-  }
+  const backlog = new Backlog()
 
   function accept(line: Line): Either.Either<Buffer, string> {
     if (line instanceof Oversized) return Either.left(`is longer than the limit of ${line.limit / 2 ** 20} MiB`)
     const record = parseRecord(line)
     if (record === undefined || !(record.at >= 0 && record.at <= latestDate)) return Either.left("is unreadable")
-    if (!Number.isInteger(record.seq) || record.seq <= lastSeq || record.seq > 2 ** 48) return Either.left("is out of order")
+    if (!Number.isInteger(record.seq) || record.seq <= backlog.lastSeq || record.seq > 2 ** 48)
+      return Either.left("is out of order")
     const msg = guard === undefined ? record.msg : guardedMessage(guard, family, record)
-    const isUnchanged = msg === record.msg && line[0] === 0x7b && hasTrueHead(record)
+    const isUnchanged = msg === record.msg && isPlainLine(line) && hasTrueHead(record)
     const kept = isUnchanged ? record : toLogged({ ...record, msg }, record.seq, record.at)
-    follow(kept)
-    if (record.kind === "queued") {
-      // One more than a client may queue, for the prompt that carries on after an interrupt.
-      if (activity.queue.length > limits.queuedPrompts + 1) return Either.left(`queues more than ${limits.queuedPrompts} prompts`)
-      const labels = [msg.promptId, msg.turnId, msg.client]
-      if (labels.some((label) => typeof label === "string" && label.length > longestLabel)) return Either.left("has an over-long id")
-    }
+    const problem = backlog.follow(kept) ?? (record.kind === "queued" ? checkLabels(msg) : undefined)
+    if (problem !== undefined) return Either.left(problem)
     return Either.right(isUnchanged ? line : Buffer.from(kept.line))
   }
 
@@ -65,10 +63,12 @@ export const importLog = Effect.fnUntraced(function* (
     Stream.mapEffect(fs.readLines(join(directory, path), limits.storeLineBytes), (lines) => {
       const output: Array<Buffer> = []
       for (const line of lines) {
-        const before = lastSeq
+        const before = backlog.lastSeq
         const accepted = accept(line)
         if (Either.isLeft(accepted)) {
-          return new InvalidParams({ message: `in ${quoted(path)}, the record after number ${before} ${accepted.left}` })
+          return new InvalidParams({
+            message: `in ${quoted(path)}, the record after number ${before} ${accepted.left}`,
+          })
         }
         output.push(accepted.right, lineEnd)
       }
@@ -76,8 +76,8 @@ export const importLog = Effect.fnUntraced(function* (
     })
 
   const closed = Stream.map(Stream.fromEffect(Clock.currentTimeMillis), (now) => {
-    const records = closing(activity).map((entry, index) => toLogged(entry, lastSeq + index + 1, now))
-    for (const record of records) follow(record)
+    const records = closing(backlog.activity).map((entry, index) => toLogged(entry, backlog.lastSeq + index + 1, now))
+    for (const record of records) backlog.follow(record)
     return Buffer.from(records.map(({ line }) => `${line}\n`).join(""))
   })
 
@@ -94,5 +94,5 @@ export const importLog = Effect.fnUntraced(function* (
     syncing = yield* Effect.forkScoped(Effect.scoped(Effect.flatMap(fs.open(path, "write"), ({ sync }) => sync)))
   }
   yield* Fiber.join(syncing)
-  return { lastSeq, settledSeq }
+  return { lastSeq: backlog.lastSeq, settledSeq: backlog.settledSeq }
 }, Effect.scoped)

@@ -92,7 +92,8 @@ export const receives = Effect.gen(function* () {
   /** Moves over what earlier attempts at this chat got of files that have not changed since. */
   const inherit = Effect.fnUntraced(function* ({ manifest, epoch, guard, directory }: Receive) {
     for (const earlier of yield* all) {
-      const isSameRoute = earlier.manifest.sessionId === manifest.sessionId && JSON.stringify(earlier.guard) === JSON.stringify(guard)
+      const isSameRoute =
+        earlier.manifest.sessionId === manifest.sessionId && JSON.stringify(earlier.guard) === JSON.stringify(guard)
       if (!isSameRoute || earlier.epoch >= epoch) continue
       const digests = new Map(earlier.manifest.files.map(({ path, sha256 }) => [path, sha256]))
       for (const { path, sha256 } of manifest.files) {

@@ -68,7 +68,7 @@ export const restorer = Effect.gen(function* () {
       if (journal === undefined) return
       const { transferId, targets, earlier, mark } = journal
       const landed = yield* staging.hasLanded(sessionId, yield* chats.get(sessionId), transferId)
-      if (!landed) yield* undo(journal)
+      yield* landed ? staging.markLanded(sessionId, transferId) : undo(journal)
       for (const target of targets) yield* ifExists(fs.remove(partOf(target, mark)))
       for (const { path, changed } of earlier) if (!(landed && changed)) yield* fs.remove(backupOf(path, mark))
       yield* syncFolders(journal)
@@ -78,6 +78,13 @@ export const restorer = Effect.gen(function* () {
     Effect.catchTag("FileError", storageFailed),
     Effect.uninterruptible,
   )
+
+  /** A link never overwrites. If a file has appeared there, it must not be taken for the part's twin. */
+  const linkNew = (part: string, target: string): Effect.Effect<void, FileError> =>
+    fs.link(part, target).pipe(
+      Effect.tapError(({ code }) => (code === "EEXIST" ? Effect.ignoreLogged(fs.remove(part)) : Effect.void)),
+      Effect.uninterruptible,
+    )
 
   /** Unless the chat has landed when the scope closes, everything is as it was. */
   const restore = Effect.fnUntraced(
@@ -96,13 +103,14 @@ export const restorer = Effect.gen(function* () {
       for (const target of journal.targets) {
         const part = partOf(target, mark)
         if (earlier.some(({ path }) => path === target)) yield* fs.rename(part, target)
-        // A link never overwrites. If a file has appeared there, it must not be taken for the part's twin.
-        else yield* Effect.onError(fs.link(part, target), () => Effect.ignoreLogged(fs.remove(part)))
+        else yield* linkNew(part, target)
       }
       for (const { path } of earlier) if (!journal.targets.includes(path)) yield* fs.remove(path)
       yield* syncFolders(journal)
     },
-    Effect.catchTag("FileError", ({ message }) => refusal("transfer.native", `the agent's store cannot be restored: ${message}`)),
+    Effect.catchTag("FileError", ({ message }) =>
+      refusal("transfer.native", `the agent's store cannot be restored: ${message}`),
+    ),
   )
 
   return { restore, settle }

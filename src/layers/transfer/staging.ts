@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import type { StorageFailed } from "../../domain/errors.ts"
+import { type StorageFailed, storageFailed } from "../../domain/errors.ts"
 import type { Logged } from "../../domain/events.ts"
 import type { Chat, LogRange } from "../../services/Chats.ts"
 import { type FileError, FileSystem, ifExists } from "../../services/FileSystem.ts"
@@ -12,7 +12,13 @@ import { Home } from "../../services/Home.ts"
 import { readStored, writeStored } from "../storedJson.ts"
 
 /** An entry's name is one of these and an id. An outgoing bundle's is its `transferId` alone. */
-export const prefixes = { receive: "in-", forgotten: "forgot-", restore: "restore-", departure: "left-" } as const
+export const prefixes = {
+  receive: "in-",
+  forgotten: "forgot-",
+  restore: "restore-",
+  landed: "landed-",
+  departure: "left-",
+} as const
 
 const departureFormat = "acpmux.departure.v1"
 
@@ -20,8 +26,6 @@ const departureFormat = "acpmux.departure.v1"
 const Departure = Schema.Struct({
   schema: Schema.Literal(departureFormat),
   epoch: Schema.Int,
-  /** The move that had brought it here. */
-  arrivedBy: Schema.optional(Schema.String),
   /** The size of the agent's store as it was left behind. */
   storeBytes: Schema.optional(Schema.Int),
 })
@@ -39,7 +43,11 @@ export const newestRecord = (
 /** The record that proves that a move landed. */
 export const receiptOf = (chat: Chat, transferId: string): Effect.Effect<Logged | undefined, StorageFailed> =>
   chat
-    .read({ newestFirst: true, containing: transferId, kinds: ({ dir, kind }) => dir === "mux" && kind === "transferred_in" })
+    .read({
+      newestFirst: true,
+      containing: transferId,
+      kinds: ({ dir, kind }) => dir === "mux" && kind === "transferred_in",
+    })
     .pipe(
       Stream.filter(({ msg }) => msg.transferId === transferId),
       Stream.runHead,
@@ -52,6 +60,10 @@ export const staging = Effect.gen(function* () {
   const pathOf = (kind: keyof typeof prefixes, id: string): string => join(root, prefixes[kind] + id)
   const departureOf = (sessionId: string): Effect.Effect<Departure | undefined, StorageFailed> =>
     readStored(fs, pathOf("departure", sessionId), departureFormat, Departure)
+  const exists = (path: string): Effect.Effect<boolean, StorageFailed> =>
+    Effect.mapBoth(ifExists(fs.lstat(path)), { onFailure: storageFailed, onSuccess: Boolean })
+  const landedPath = (sessionId: string, transferId: string): string => pathOf("landed", `${sessionId}+${transferId}`)
+  const isMarkedLanded = (sessionId: string, transferId: string) => exists(landedPath(sessionId, transferId))
 
   return {
     root,
@@ -63,9 +75,14 @@ export const staging = Effect.gen(function* () {
     departureOf,
     noteDeparture: (sessionId: string, departure: Omit<Departure, "schema">): Effect.Effect<void, StorageFailed> =>
       writeStored(fs, pathOf("departure", sessionId), { schema: departureFormat, ...departure }),
+    /** The receipt is in the chat's log, and this mark outlives a chat that the person deletes. */
+    markLanded: (sessionId: string, transferId: string): Effect.Effect<void, FileError> =>
+      fs.writeAtomic(landedPath(sessionId, transferId), ""),
+    isMarkedLanded,
+    isForgotten: (transferId: string) => exists(pathOf("forgotten", transferId)),
     hasLanded: Effect.fnUntraced(function* (sessionId: string, chat: Chat | undefined, transferId: string) {
-      if (chat !== undefined && (yield* receiptOf(chat, transferId)) !== undefined) return true
-      return (yield* departureOf(sessionId))?.arrivedBy === transferId
+      if (yield* isMarkedLanded(sessionId, transferId)) return true
+      return chat !== undefined && (yield* receiptOf(chat, transferId)) !== undefined
     }),
   }
 })

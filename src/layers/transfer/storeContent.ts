@@ -18,7 +18,10 @@ export const guardedStore = (
     return Stream.mapEffect(fs.readLines(path, limits.storeLineBytes), (lines) =>
       lines.every((line) => Buffer.isBuffer(line))
         ? Effect.mapError(filter(lines), (obstacle) => refusal("transfer.native", `the chat cannot move: ${obstacle}`))
-        : refusal("transfer.native", `a line of the agent's store is over the limit of ${limits.storeLineBytes / 2 ** 20} MiB`),
+        : refusal(
+            "transfer.native",
+            `a line of the agent's store is over the limit of ${limits.storeLineBytes / 2 ** 20} MiB`,
+          ),
     )
   })
 

@@ -6,15 +6,14 @@ import { type FileError, FileSystem, ifExists } from "../../services/FileSystem.
 import { prefixes, staging } from "./staging.ts"
 
 const idleMs = 24 * 60 * 60 * 1000
+const kept = [prefixes.departure, prefixes.landed, prefixes.restore]
 
 /** Removes what moves have left untouched for a day, unless a chat still depends on it. */
 export const sweep = Effect.gen(function* () {
   const fs = yield* FileSystem
   const chats = yield* Chats
   const { root } = yield* staging
-  const names = ((yield* ifExists(fs.list(root))) ?? []).filter(
-    (name) => !name.startsWith(prefixes.departure) && !name.startsWith(prefixes.restore),
-  )
+  const names = ((yield* ifExists(fs.list(root))) ?? []).filter((name) => !kept.some((kind) => name.startsWith(kind)))
   if (names.length === 0) return
 
   const lastChange: (path: string) => Effect.Effect<number, FileError> = Effect.fnUntraced(function* (path) {
@@ -30,6 +29,7 @@ export const sweep = Effect.gen(function* () {
     const isBundle = !name.startsWith(prefixes.receive) && !name.startsWith(prefixes.forgotten)
     if (moving.has(name) || (isBundle && sparesBundles)) continue
     const changedAt = yield* ifExists(lastChange(join(root, name)))
-    if (changedAt !== undefined && (yield* Clock.currentTimeMillis) - changedAt > idleMs) yield* fs.remove(join(root, name))
+    if (changedAt !== undefined && (yield* Clock.currentTimeMillis) - changedAt > idleMs)
+      yield* fs.remove(join(root, name))
   }
 })

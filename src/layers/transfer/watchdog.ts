@@ -25,7 +25,11 @@ export const watchdog = Effect.gen(function* () {
 
   return {
     /** Runs `settle` after each lease that passes in silence, until `ended`. */
-    watch: (transferId: string, ended: Effect.Effect<void>, settle: Effect.Effect<void, { readonly message: string }>) =>
+    watch: (
+      transferId: string,
+      ended: Effect.Effect<void>,
+      settle: Effect.Effect<void, { readonly message: string }>,
+    ) =>
       Effect.zipRight(
         expiry(transferId),
         Effect.catchAll(settle, ({ message }) => Effect.logWarning(`move ${transferId} stays frozen: ${message}`)),

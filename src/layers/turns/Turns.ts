@@ -95,9 +95,10 @@ const make = Effect.gen(function* () {
 
   yield* chats.listen((chat, records) => {
     if (records.some(({ dir, kind }) => dir === "mux" && kind === "transferred")) {
-      const moved = Either.flip(requireUnfrozen(chat.state()))
-      for (const item of chat.state().queue) {
-        if (Either.isRight(moved)) laneOf(chat).settle(item, Exit.fail(moved.right), false)
+      // A commit withdraws the queue in the same write.
+      for (const { msg } of records.filter(({ kind }) => kind === "queue_removed")) {
+        const item = { promptId: String(msg.promptId), turnId: String(msg.turnId) }
+        laneOf(chat).settle(item, Exit.succeed(withdrawn(item)), true)
       }
     }
     if (records.length > 0) wake(chat)
