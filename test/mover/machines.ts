@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url"
 import { expect, onTestFinished } from "vitest"
 import { shellQuote } from "../../src/domain/text.ts"
 import { folder } from "../git/repo.ts"
-import { bin, scratchUser } from "../support/scratch.ts"
+import { bin, scratchUser, scripted } from "../support/scratch.ts"
 
 export const relay = `${process.execPath} ${fileURLToPath(new URL("relay.mjs", import.meta.url))}`
 
@@ -23,7 +23,8 @@ export const installAcpmux = (user) => install(user, "acpmux", `exec ${process.e
 export const through = (fault) => ({ env: { RELAY: JSON.stringify(fault) } })
 
 export function machine(config = {}) {
-  const user = scratchUser({ config: { webAskingModes: { alpha: ["default"] }, ...config } })
+  const harnesses = { alpha: scripted("alpha", "--modes", "default") }
+  const user = scratchUser({ config: { harnesses, webAskingModes: { alpha: ["default"] }, ...config } })
   onTestFinished(() => user.dispose(), 60_000)
   installAcpmux(user)
   return Object.assign(user, { repo: folder(user.project) })
