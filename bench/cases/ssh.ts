@@ -4,7 +4,7 @@ import { appendFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync,
 import { dirname, join } from "node:path"
 import { folder } from "../../test/git/repo.ts"
 import { scratchUser, bin, scripted } from "../../test/support/scratch.ts"
-import { install, installAcpmux, relay } from "../../test/mover/machines.ts"
+import { install, installAcpmux, relay } from "../../test/mover/programs.ts"
 import { startSshd } from "../../test/system/support/sshd.ts"
 import { command, median, memoryOf, ms, race, report, timed } from "../support.ts"
 

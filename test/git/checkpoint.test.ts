@@ -5,7 +5,8 @@ import * as Layer from "effect/Layer"
 import { expect, test } from "vitest"
 import { layer as gitLayer } from "../../src/layers/git/Git.ts"
 import { Git } from "../../src/services/Git.ts"
-import { folder, scratchHome } from "./repo.ts"
+import { scratchHome } from "./home.ts"
+import { folder } from "./repo.ts"
 
 function setUp() {
   const { home, layer } = scratchHome()

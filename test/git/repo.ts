@@ -1,33 +1,16 @@
-// Real repositories in scratch homes.
+// Real repositories, for tests and benchmarks.
 import { execFileSync } from "node:child_process"
 import {
   chmodSync,
   lstatSync,
   mkdirSync,
-  mkdtempSync,
   readdirSync,
   readFileSync,
   readlinkSync,
-  realpathSync,
-  rmSync,
   symlinkSync,
   writeFileSync,
 } from "node:fs"
-import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
-import * as Layer from "effect/Layer"
-import { onTestFinished } from "vitest"
-import * as FileSystem from "../../src/layers/FileSystem.ts"
-import { homeFrom } from "../../src/layers/Home.ts"
-import * as Processes from "../../src/layers/Processes.ts"
-import { Home } from "../../src/services/Home.ts"
-
-export function scratchHome() {
-  const home = realpathSync(mkdtempSync(join(tmpdir(), "acpmux-git-")))
-  onTestFinished(() => rmSync(home, { recursive: true, force: true }))
-  const place = Layer.succeed(Home, homeFrom({ HOME: home, PATH: "/usr/bin:/bin" }))
-  return { home, layer: Layer.mergeAll(place, Processes.layer, FileSystem.layer) }
-}
 
 const env = {
   PATH: "/usr/bin:/bin",

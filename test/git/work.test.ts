@@ -10,7 +10,8 @@ import { inspectDestination, stockOf } from "../../src/layers/git/destination.ts
 import { writeLineage } from "../../src/layers/git/objects.ts"
 import { packWork } from "../../src/layers/git/pack.ts"
 import { repositoryAt } from "../../src/layers/git/repository.ts"
-import { folder, scratchHome } from "./repo.ts"
+import { scratchHome } from "./home.ts"
+import { folder } from "./repo.ts"
 
 function setUp(initFlags = "") {
   const { home, layer } = scratchHome()

@@ -6,7 +6,8 @@ import { setTimeout as sleep } from "node:timers/promises"
 import * as FastCheck from "effect/FastCheck"
 import { expect, test } from "vitest"
 import { eventually, finish } from "../support/scratch.ts"
-import { cutAtEachPhase, expectOnlyOn, install, laptopAndVm, machine, route, stateOf, through } from "./machines.ts"
+import { cutAtEachPhase, expectOnlyOn, laptopAndVm, machine, route, stateOf, through } from "./machines.ts"
+import { install } from "./programs.ts"
 
 const to = ["transfer", "fix", "--to", "vm"]
 const from = ["transfer", "fix", "--from", "vm"]

@@ -1,23 +1,9 @@
 // Two scratch users with real daemons, and a script in place of ssh that runs a command as the other.
-import { mkdirSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
-import { fileURLToPath } from "node:url"
 import { expect, onTestFinished } from "vitest"
 import { shellQuote } from "../../src/domain/text.ts"
 import { folder } from "../git/repo.ts"
-import { bin, scratchUser, scripted } from "../support/scratch.ts"
-
-export const relay = `${process.execPath} ${fileURLToPath(new URL("relay.mjs", import.meta.url))}`
-
-/** Puts a shell script first on a user's PATH. */
-export function install(user, name, script) {
-  const programs = join(user.root, "programs")
-  mkdirSync(programs, { recursive: true })
-  writeFileSync(join(programs, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 })
-  if (!user.env.PATH.startsWith(programs)) user.env.PATH = `${programs}:${user.env.PATH}`
-}
-
-export const installAcpmux = (user) => install(user, "acpmux", `exec ${process.execPath} ${bin} "$@"`)
+import { scratchUser, scripted } from "../support/scratch.ts"
+import { install, installAcpmux, relay } from "./programs.ts"
 
 /** The options of `run` for a connection that misbehaves as relay.mjs describes. */
 export const through = (fault) => ({ env: { RELAY: JSON.stringify(fault) } })

@@ -4,7 +4,8 @@ import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { folder } from "../git/repo.ts"
 import { eventually } from "../support/scratch.ts"
-import { expectOnlyOn, install, laptopAndVm, machine, route, stateOf, through } from "./machines.ts"
+import { expectOnlyOn, laptopAndVm, machine, route, stateOf, through } from "./machines.ts"
+import { install } from "./programs.ts"
 
 const to = ["transfer", "fix", "--to", "vm"]
 const from = ["transfer", "fix", "--from", "vm"]
