@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as FileSystem from "../layers/FileSystem.ts"
 import * as Processes from "../layers/Processes.ts"
+import { story as consent } from "./demo/consent.ts"
 import { story as handoff } from "./demo/handoff.ts"
 import { makeStage, type Story } from "./demo/stage.ts"
 import { example } from "./support/example.ts"
@@ -12,6 +13,7 @@ import type { Define } from "./verbs.ts"
 
 const stories: Readonly<Record<string, Story>> = {
   continue: handoff,
+  consent,
 }
 
 const demo = Effect.fnUntraced(

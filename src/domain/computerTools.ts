@@ -45,9 +45,15 @@ function mayWrite(key: string, value: unknown, schema: unknown): boolean {
   return namesAPlace.test(words) || describesAPlace.test(digText(schema, "description") ?? "")
 }
 
+/** A tool such as `browser_pdf_save` or `browser_start_video` writes a file with no argument at all. */
+const alwaysWrites = (name: string, tool: unknown): boolean =>
+  asksToWrite.test(wordsOf(name)) ||
+  /\bstart (recording|tracing|video)\b/i.test(wordsOf(name)) ||
+  /^(save|write|export)s?\b/i.test(digText(tool, "description") ?? "")
+
 /** `screen` for a call that only observes. "Read-only" tools of real drivers overwrite any file that they are given. */
 export function surfaceNeeded(inventory: unknown, name: string, args: unknown): Surface {
   const [tool, twin] = listed(inventory, name)
   const observes = twin === undefined && dig(tool, "annotations", "readOnlyHint") === true
-  return observes && !mayWrite("", args, dig(tool, "inputSchema")) ? "screen" : "control"
+  return observes && !alwaysWrites(name, tool) && !mayWrite("", args, dig(tool, "inputSchema")) ? "screen" : "control"
 }

@@ -7,6 +7,9 @@ import type { Surface } from "./consent.ts"
 export const helperProtocol = 1
 export const gateCapability = "machine-consent-gate-v1"
 
+export const maxOpenRequests = 64
+export const tooManyOpen = `at most ${maxOpenRequests} requests may be open at once`
+
 export const AbsolutePath = Schema.String.pipe(Schema.startsWith("/"))
 
 export const Secret = Schema.String.pipe(

@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import type { Surface } from "../domain/consent.ts"
 import type { DriverFailed } from "../domain/helperProtocol.ts"
 import type { JsonObject } from "../domain/json.ts"
 
@@ -16,7 +17,7 @@ export interface ReadyDriver {
    */
   readonly start: (
     call: ToolCall,
-    acts: boolean,
+    needs: Surface,
     done: (outcome: Effect.Effect<unknown, DriverFailed>) => void,
   ) => () => void
 }
@@ -28,9 +29,9 @@ export class Driver extends Context.Tag("acpmux/Driver")<
     /** Starts it if need be. */
     readonly ready: Effect.Effect<ReadyDriver, DriverFailed>
     /**
-     * If it has ever acted, kills it at once and then releases held keys. A cancelled action runs on, and a finished
-     * one may have left a button down or a recording going.
+     * If any call it was sent relied on that grant, kills it at once and then releases held keys. A cancelled call
+     * runs on, and a finished one may have left a button down or a recording going.
      */
-    readonly halt: () => void
+    readonly halt: (withdrawn: Surface) => void
   }
 >() {}

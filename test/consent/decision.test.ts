@@ -109,6 +109,15 @@ describe("a read-only tool acts when it is asked to write", () => {
   })
 
   it.each([
+    ["browser_pdf_save", "", "control"],
+    ["browser_start_video", "", "control"],
+    ["browser_storage_state", "Save storage state to a file", "control"],
+    ["get_recording_state", "Report whether a recording is being saved", "screen"],
+  ])("%s with no arguments: %s", (name, description, surface) => {
+    expect(surfaceNeeded([{ ...tool(true), name, description }], name, {})).toBe(surface)
+  })
+
+  it.each([
     {},
     { query: "/etc/passwd" },
     { full_output: true, type: "png" },

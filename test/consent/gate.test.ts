@@ -2,7 +2,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Exit, FastCheck, Fiber, Option, TestClock } from "effect"
 import { limits } from "../../src/domain/limits.ts"
-import { maxOpenRequests } from "../../src/layers/consent/helper/serveBridge.ts"
+import { maxOpenRequests } from "../../src/domain/helperProtocol.ts"
 import { connectedRig, helperRig } from "./support/helperRig.ts"
 import { both, fuzzRuns, inventory, nothing, screenOnly, unjoined } from "./support/wire.ts"
 

@@ -46,7 +46,12 @@ test("Claude Code is refused, then may look, then may type into a dialog, and is
   /** One turn in which the model makes these calls. Gives the results that reached it. */
   async function turn(...calls) {
     model.claude.reply(...calls.map(([name, input]) => ({ tool: `mcp__cmux-cua__${name}`, input })), { say: "Done." })
-    await user.ok([...verb, "Use the screen"])
+    // This chat acts without asking, so it takes no prompt until an agent's keys have been still for a moment.
+    const { code, stderr } = await eventually(async () => {
+      const sent = await user.run([...verb, "Use the screen"])
+      return !sent.stderr.includes("using the keyboard") && sent
+    })
+    expect(code, stderr).toBe(0)
     verb = ["send", "screen"]
     return model.claude.requests.at(-1).toolResults.slice(-calls.length)
   }

@@ -19,13 +19,13 @@ import { Home } from "../../services/Home.ts"
 import { Activity } from "./store/activity.ts"
 import { openAuditLog } from "./store/auditLog.ts"
 import { openGrantStore, withdraw } from "./store/grantStore.ts"
-import { stateFiles } from "./store/stateFiles.ts"
+import { consentFolder, stateFiles } from "./store/stateFiles.ts"
 
 const callerOf = ({ isAgent, label }: Actor): string => (isAgent ? `agent ${label}` : label).slice(0, maxLabelLength)
 
 const make = Effect.gen(function* () {
   const fs = yield* FileSystem
-  const folder = join((yield* Home).directory, "machine-consent")
+  const folder = consentFolder(yield* Home)
   const clock = yield* Effect.clock
   const now = (): number => clock.unsafeCurrentTimeMillis()
 
@@ -37,11 +37,8 @@ const make = Effect.gen(function* () {
     for (const host of activity.connections) host.notify(consentChanged, { withdrawn })
   })
 
-  const recent = yield* Effect.orElseSucceed(
-    Effect.map(calls.read(200), ({ entries }) => entries),
-    () => [],
-  )
-  let lastRefusal = recent.findLast(({ event }) => event === "refusal")
+  let lastRefusal = yield* calls.newest(/"event":"refusal"/)
+  const lastAction = yield* calls.newest(/"event":"(call|stop)".*"surface":"control"/)
 
   const status = Effect.map(
     store.current,
@@ -58,7 +55,7 @@ const make = Effect.gen(function* () {
   )
   const atStart = yield* status
   const controlSince = missingSurface(atStart, "control") ? Infinity : Number(atStart.consent.grantedAt ?? 0)
-  activity.recall(recent, controlSince, now())
+  if (lastAction !== undefined) activity.recall(lastAction, controlSince, now())
 
   /** Keys can start a command that waits, so a control grant that has been used cannot be prolonged at all. */
   const requireOwnHands = Effect.fnUntraced(function* (actor: Actor, action: string) {

@@ -17,6 +17,9 @@ export interface JsonLines {
 
 export const tooLarge = `invalid request: one message may hold at most ${limits.messageBytes / 2 ** 20} MiB`
 
+/** The other side cannot tell which request an oversized line held, and so would never answer it. */
+export const isTooLarge = (text: string): boolean => Buffer.byteLength(text) > limits.messageBytes
+
 function read(line: Line): Either.Either<JsonObject, string> {
   if (line instanceof Oversized) return Either.left(tooLarge)
   // Each hop wraps what was accepted at the depth limit in a few more levels.

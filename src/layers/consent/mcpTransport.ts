@@ -6,7 +6,7 @@ import * as Either from "effect/Either"
 import { dig, parseJson } from "../../domain/json.ts"
 import { type Line, Oversized } from "../../domain/lines.ts"
 import type { Channel } from "../../services/Channel.ts"
-import { tooLarge } from "./jsonLines.ts"
+import { isTooLarge, tooLarge } from "./jsonLines.ts"
 
 export interface McpLink {
   readonly transport: Transport
@@ -28,7 +28,9 @@ export function mcpLink(channel: Channel, role: "client" | "server"): McpLink {
     start: async () => started.unsafeOpen(),
     close: async () => transport.onclose?.(),
     send: async (message) => {
-      channel.send([JSON.stringify(message)])
+      const text = JSON.stringify(message)
+      if (role === "client" && isTooLarge(text)) throw new Error(tooLarge)
+      channel.send([text])
       if (!("method" in message)) settle(message.id)
     },
   }

@@ -11,7 +11,7 @@ export const helperRig = Effect.gen(function* () {
   const started = yield* Queue.unbounded()
   const driver = { ran: [], halts: 0, cancels: 0, holds: false, started }
   const link = makeHostLink()
-  const start = (call, _acts, done) => {
+  const start = (call, _needs, done) => {
     driver.ran.push(call.name)
     const finish = () => done(Effect.succeed({ ran: call.name }))
     if (driver.holds) Queue.unsafeOffer(started, finish)

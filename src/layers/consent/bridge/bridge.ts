@@ -9,9 +9,11 @@ import {
 } from "@modelcontextprotocol/sdk/types.js"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import * as Runtime from "effect/Runtime"
 import { surfaceNeeded, toolsOf } from "../../../domain/computerTools.ts"
 import { deadlines, missingSurface, nothingGranted, readVerdict } from "../../../domain/consent.ts"
+import { maxOpenRequests, tooManyOpen } from "../../../domain/helperProtocol.ts"
 import { digText, isObject, type JsonObject } from "../../../domain/json.ts"
 import { version } from "../../../domain/version.ts"
 import type { Channel } from "../../../services/Channel.ts"
@@ -88,6 +90,9 @@ export const runBridge = (stdio: Channel, dial: Dial, chat: string | undefined):
       return yield* Effect.match(reply, { onFailure: ({ message }) => errorResult(message), onSuccess: resultOf })
     })
 
+    // The helper would turn down the preflight of one more, which reads as a lack of consent.
+    const ifRoom = Effect.unsafeMakeSemaphore(maxOpenRequests).withPermitsIfAvailable(1)
+
     const offerTools = listTools.pipe(
       Effect.tapError(({ message }) => Effect.zipRight(Effect.logWarning(message), mayHaveChanged.open)),
       Effect.orElseSucceed(() => []),
@@ -110,7 +115,14 @@ export const runBridge = (stdio: Channel, dial: Dial, chat: string | undefined):
     // The SDK checks a call twice, and only its second check answers bad params with their own code.
     server.setRequestHandler(CallToolRequestSchema.pick({ method: true }).loose(), (request, { signal }) => {
       const { name, arguments: args = {} } = (request as CallToolRequest).params
-      return run(callTool({ name, arguments: args }), { signal })
+      const called = ifRoom(callTool({ name, arguments: args }))
+      return run(
+        Effect.map(
+          called,
+          Option.getOrElse(() => errorResult(tooManyOpen)),
+        ),
+        { signal },
+      )
     })
     const link = mcpLink(stdio, "server")
     yield* Effect.promise(() => server.connect(link.transport))

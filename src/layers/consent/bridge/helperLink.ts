@@ -11,7 +11,7 @@ import type { Channel } from "../../../services/Channel.ts"
 import { connectSocket } from "../../DaemonSocket.ts"
 import { inspectPeer } from "../../system/socketPeer.ts"
 import { readEndpoint } from "../endpoint.ts"
-import { eachObject, jsonLines, Questions } from "../jsonLines.ts"
+import { eachObject, isTooLarge, jsonLines, Questions, tooLarge } from "../jsonLines.ts"
 
 export class HelperUnavailable extends Data.TaggedError("HelperUnavailable")<{ readonly message: string }> {}
 
@@ -79,8 +79,10 @@ export const makeHelperLink = (
           request: (message) =>
             Effect.suspend(() => {
               const id = questions.nextId()
+              const text = JSON.stringify({ id, ...message })
+              if (isTooLarge(text)) return unavailable(tooLarge)
               return questions
-                .ask(id, () => lines.send({ id, ...message }))
+                .ask(id, () => lines.channel.send([text]))
                 .pipe(
                   Effect.onInterrupt(() => Effect.sync(() => lines.send({ method: "cancel", target: id }))),
                   Effect.mapError(() =>

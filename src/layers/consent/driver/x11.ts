@@ -3,11 +3,14 @@ import type * as Koffi from "koffi"
 
 const buttons = [1, 2, 3, 4, 5]
 
+export function loadX11(): { readonly x11: Koffi.LibraryHandle; readonly xtest: Koffi.LibraryHandle } {
+  const koffi = createRequire(import.meta.url)("koffi") as typeof Koffi
+  return { x11: koffi.load("libX11.so.6"), xtest: koffi.load("libXtst.so.6") }
+}
+
 /** Sends a key-up for each key that is down, and likewise for buttons. X ignores one for a key that a person holds. */
 export function releaseHeldInput(): void {
-  const koffi = createRequire(import.meta.url)("koffi") as typeof Koffi
-  const x11 = koffi.load("libX11.so.6")
-  const xtest = koffi.load("libXtst.so.6")
+  const { x11, xtest } = loadX11()
   const display: unknown = x11.func("void* XOpenDisplay(const char*)")(null)
   if (display === null) throw new Error(`cannot open the display ${process.env.DISPLAY}`)
 

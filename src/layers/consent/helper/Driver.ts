@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as FiberId from "effect/FiberId"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
+import { reliesOn, type Surface } from "../../../domain/consent.ts"
 import { type DriverCommand, DriverFailed } from "../../../domain/helperProtocol.ts"
 import { abbreviate } from "../../../domain/text.ts"
 import { lineChannel } from "../../../rpc/wire/channel.ts"
@@ -23,7 +24,8 @@ export type DriverNews = { readonly pid: number } | { readonly error: string } |
 
 interface Life {
   readonly ready: Deferred.Deferred<Effect.Effect<ReadyDriver, DriverFailed>, DriverFailed>
-  /** Set once it has acted. */
+  /** The most that any of its calls has needed. */
+  needed?: Surface
   kill?: () => void
 }
 
@@ -58,7 +60,7 @@ export const makeDriver = (
     }
 
     const live = Effect.fnUntraced(function* (life: Life, { argv, env, folder }: DriverCommand) {
-      const hasActed = (): boolean => life.kill !== undefined
+      const hasActed = (): boolean => life.needed === "control"
       const cwd = yield* workingFolder(folder)
       yield* Effect.addFinalizer(() => (hasActed() ? releaseInput(env) : empty(cwd)))
       const child = yield* Effect.mapError(processes.spawn({ argv, env, cwd, grace: "1 second" }), driverError)
@@ -66,13 +68,13 @@ export const makeDriver = (
       let said = ""
       child.stderr.on("data", (chunk: Buffer) => (said = (said + chunk.toString()).slice(-1000)))
       const client = yield* makeDriverClient(lineChannel(child.stdout, child.stdin))
-      const kill = (): void => Effect.runSync(signal(-child.pid, "SIGKILL"))
+      life.kill = () => Effect.runSync(signal(-child.pid, "SIGKILL"))
       let isOver = false
       yield* Effect.addFinalizer(() =>
         Effect.sync(() => {
           isOver = true
           retire(life)
-          life.kill?.()
+          if (hasActed()) life.kill?.()
         }),
       )
 
@@ -81,9 +83,9 @@ export const makeDriver = (
       const cutShort = new DriverFailed({
         message: "the driver stopped, or its answer was too large. The call may have partly run, and is not repeated.",
       })
-      const start: ReadyDriver["start"] = (call, acts, done) => {
+      const start: ReadyDriver["start"] = (call, needs, done) => {
         const cancelled = new AbortController()
-        if (acts) life.kill = kill
+        if (!hasActed()) life.needed = needs
         open++
         void client
           .call(call, cancelled.signal)
@@ -136,9 +138,9 @@ export const makeDriver = (
           ? new DriverFailed({ message: "the helper was given no driver" })
           : Effect.flatten(Deferred.await((current ?? launch(command)).ready)),
       ),
-      halt() {
-        if (current?.kill === undefined) return
-        current.kill()
+      halt(withdrawn) {
+        if (current?.needed === undefined || !reliesOn(current.needed, withdrawn)) return
+        current.kill?.()
         retire(current)
       },
     }

@@ -62,7 +62,9 @@ export const makeGate: Effect.Effect<Gate, never, ConsentHost | Driver | Scope.S
     const { verdict, hasHost } = yield* host.askFor({ tool: toolLabel(inventory, call.name), surface: needs, caller })
     function recheck(later: Verdict): void {
       const lost = missingSurface(later, needs)
-      if (lost !== undefined) withdraw(lost)
+      if (lost === undefined) return
+      stop = () => driver.halt(lost)
+      withdraw(lost)
     }
     yield* Effect.addFinalizer(() =>
       Effect.sync(() => {
@@ -77,11 +79,11 @@ export const makeGate: Effect.Effect<Gate, never, ConsentHost | Driver | Scope.S
       return yield* new ConsentRequired({ surface: missing, hasHost })
     }
     if (Either.isLeft(started)) return yield* started.left
-    const cancel = started.right.start(call, needs === "control", (result) => {
+    const cancel = started.right.start(call, needs, (result) => {
       stop = undefined
       Deferred.unsafeDone(outcome, result)
     })
-    stop = needs === "control" ? driver.halt : cancel
+    stop = needs === "control" ? () => driver.halt("control") : cancel
 
     running.add(recheck)
     someRun.unsafeOpen()

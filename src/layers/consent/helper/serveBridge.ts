@@ -7,14 +7,14 @@ import {
   type DriverFailed,
   gateCapability,
   helperProtocol,
+  maxOpenRequests,
+  tooManyOpen,
 } from "../../../domain/helperProtocol.ts"
 import { isObject, type JsonObject } from "../../../domain/json.ts"
 import { limits } from "../../../domain/limits.ts"
 import { ConsentHost } from "../../../services/ConsentHost.ts"
 import type { JsonLines } from "../jsonLines.ts"
 import type { Gate } from "./gate.ts"
-
-export const maxOpenRequests = 64
 
 const failure = (error: string): JsonObject => ({ ok: false, error })
 
@@ -57,7 +57,7 @@ export const serveBridge = (lines: JsonLines, gate: Gate, pid: number): Effect.E
       } else if (method === "machine/refused") {
         if (typeof name === "string" && isSurface(surface)) gate.refused(name, surface, callerOf(request))
       } else if ((yield* FiberMap.size(open)) >= maxOpenRequests) {
-        lines.send({ id, ...failure(`at most ${maxOpenRequests} requests may be open at once`) })
+        lines.send({ id, ...failure(tooManyOpen) })
       } else {
         yield* FiberMap.run(
           open,

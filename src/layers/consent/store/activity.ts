@@ -12,10 +12,8 @@ export class Activity {
   /** When the last action ended. */
   lastActedAt = -Infinity
 
-  /** `calls` is the end of the log. An action there may have run until the daemon before this one died. */
-  recall(calls: ReadonlyArray<AuditEntry>, controlSince: number, now: number): void {
-    const last = calls.findLast(({ event, surface }) => event !== "refusal" && surface === "control")
-    if (last === undefined) return
+  /** The last action in the log may have run until the daemon before this one died. */
+  recall(last: AuditEntry, controlSince: number, now: number): void {
     const mayHaveRunOn = last.event === "call" && last.at >= controlSince
     this.lastActedAt = Math.min(now, last.at + (mayHaveRunOn ? longActionMs : 0))
   }

@@ -8,7 +8,7 @@ import * as Stream from "effect/Stream"
 import { AuditEntry } from "../../../domain/consent.ts"
 import { type StorageFailed, storageFailed } from "../../../domain/errors.ts"
 import { decodeJson } from "../../../domain/json.ts"
-import { Oversized } from "../../../domain/lines.ts"
+import { type Line, Oversized } from "../../../domain/lines.ts"
 import type { AuditPage } from "../../../services/Consent.ts"
 import { type FileSystem, ifExists } from "../../../services/FileSystem.ts"
 
@@ -26,6 +26,15 @@ export interface AuditLog {
   readonly note: (entry: AuditEntry) => void
   /** The newest entries, oldest first. */
   readonly read: (limit: number) => Effect.Effect<AuditPage, StorageFailed>
+  /** The newest stored entry whose line matches. Only that line is decoded, which keeps the daemon's start quick. */
+  readonly newest: (pattern: RegExp) => Effect.Effect<AuditEntry | undefined>
+}
+
+function entriesOf(lines: ReadonlyArray<Line>): ReadonlyArray<AuditEntry> {
+  return lines.flatMap((line) => {
+    const decoded = line instanceof Oversized ? Either.left("") : decodeJson(Stored, line.toString())
+    return Either.match(decoded, { onLeft: () => [], onRight: ({ v: _version, ...entry }) => [entry] })
+  })
 }
 
 export const openAuditLog = (fs: FileSystem["Type"], path: string): Effect.Effect<AuditLog, never, Scope.Scope> =>
@@ -71,6 +80,7 @@ export const openAuditLog = (fs: FileSystem["Type"], path: string): Effect.Effec
       Effect.map(ifExists(Stream.runCollect(fs.readLines(file, maxLineBytes))), (blocks) =>
         blocks === undefined ? [] : Chunk.toReadonlyArray(blocks).flat(),
       )
+    const allLines = Effect.zipWith(linesOf(older), linesOf(path), (first, second) => [...first, ...second])
 
     return {
       record: flush,
@@ -79,13 +89,18 @@ export const openAuditLog = (fs: FileSystem["Type"], path: string): Effect.Effec
         noted.unsafeOpen()
       },
       read: (limit) =>
-        Effect.gen(function* () {
-          const lines = [...(yield* linesOf(older)), ...(yield* linesOf(path))].slice(-limit)
-          const stored = lines.flatMap((line) => {
-            const decoded = line instanceof Oversized ? Either.left("") : decodeJson(Stored, line.toString())
-            return Either.match(decoded, { onLeft: () => [], onRight: ({ v: _version, ...entry }) => [entry] })
-          })
+        Effect.map(allLines, (all) => {
+          const lines = all.slice(-limit)
+          const stored = entriesOf(lines)
           return { entries: [...stored, ...unwritten].slice(-limit), unreadableLines: lines.length - stored.length }
         }).pipe(Effect.mapError(storageFailed), lock),
+      newest: (pattern) =>
+        Effect.map(
+          Effect.orElseSucceed(allLines, () => []),
+          (lines) => {
+            const found = lines.findLast((line) => !(line instanceof Oversized) && pattern.test(line.toString()))
+            return found && entriesOf([found])[0]
+          },
+        ),
     }
   })

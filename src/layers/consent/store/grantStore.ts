@@ -2,11 +2,10 @@
 import { isDeepStrictEqual } from "node:util"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import type * as Scope from "effect/Scope"
 import { type AuditEntry, type Surface, surfaces } from "../../../domain/consent.ts"
 import { StorageFailed } from "../../../domain/errors.ts"
-import { lapsed, type MachineState, nextExpiry, noGrants, without } from "../../../domain/grants.ts"
+import { lapsed, type MachineState, nextExpiry, without } from "../../../domain/grants.ts"
 import type { AuditLog } from "./auditLog.ts"
 import type { StateFiles } from "./stateFiles.ts"
 
@@ -37,9 +36,9 @@ export const openGrantStore = (
     const changed = Effect.unsafeMakeLatch(false)
     /** Undefined during a write of our own. */
     let seen: { readonly stamp: string } | undefined = { stamp: yield* files.stamp }
-    const loaded = yield* Effect.either(files.load)
-    let state = Either.getOrElse(loaded, (): MachineState => ({ enrolment: { team: null }, grants: noGrants }))
-    let problem = Either.isLeft(loaded) ? loaded.left.message : null
+    const loaded = yield* files.load
+    let state = loaded.state
+    let problem = loaded.problem?.message ?? null
     /** Narrowings that wait for the lock. A widening that is ahead of them must not undo them, even briefly. */
     const waiting = new Set<{ readonly update: Update }>()
 
@@ -97,12 +96,19 @@ export const openGrantStore = (
         apply(update)
       }).pipe(writing)
 
+    /** It is saved like any revoke: the next daemon would otherwise take the other program's word. */
+    const distrust = Effect.gen(function* () {
+      seen = undefined
+      const at = yield* Clock.currentTimeMillis
+      const held = surfaces.filter((surface) => permits(state, surface))
+      const entries = held.map((surface) => ({ at, event: "revoke" as const, surface, caller: "a changed store" }))
+      yield* Effect.ignoreLogged(narrow(withdraw(surfaces), entries))
+      problem = "consent.json was changed by another program, so every grant was withdrawn"
+    }).pipe(Effect.uninterruptible)
+
     const current: GrantStore["current"] = Effect.gen(function* () {
       const before = seen
-      if (before !== undefined && (yield* files.stamp) !== before.stamp && seen === before && problem === null) {
-        problem = "consent.json was changed by another program, so nothing is granted"
-        apply(withdraw(surfaces))
-      }
+      if (before !== undefined && (yield* files.stamp) !== before.stamp && seen === before) yield* distrust
       return { ...state, problem }
     })
 

@@ -1,11 +1,15 @@
 // Enrolment and grants are two files, so that a full disk can still revoke: removing one takes no space.
 import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { StorageFailed, storageFailed } from "../../../domain/errors.ts"
 import { type MachineState, noGrants } from "../../../domain/grants.ts"
 import { type FileSystem, ifExists } from "../../../services/FileSystem.ts"
+import type { Home } from "../../../services/Home.ts"
 import { readStored, writeStored } from "../../storedJson.ts"
+
+export const consentFolder = ({ directory }: Home["Type"]): string => join(directory, "machine-consent")
 
 const enrolledFormat = "acpmux.enrolled.v1"
 const grantsFormat = "acpmux.consent.v1"
@@ -20,7 +24,8 @@ const GrantsFile = Schema.Struct({
 })
 
 export interface StateFiles {
-  readonly load: Effect.Effect<MachineState, StorageFailed>
+  /** A problem with either file means joined, nothing granted. The team is kept if its own file is sound. */
+  readonly load: Effect.Effect<{ readonly state: MachineState; readonly problem: StorageFailed | undefined }>
   /** Differs after each change to the grants file. */
   readonly stamp: Effect.Effect<string>
   /** Makes the folder ready for a write. A damaged file is set aside; one from a newer acpmux is refused. */
@@ -37,11 +42,14 @@ export function stateFiles(fs: FileSystem["Type"], folder: string): StateFiles {
 
   /** A link could lead to a place where an agent may write. */
   const refuseLink = (path: string): Effect.Effect<void, StorageFailed> =>
-    Effect.flatMap(Effect.mapError(ifExists(fs.lstat(path)), storageFailed), (info) =>
-      info === undefined || info.type === (path === folder ? "directory" : "file")
-        ? Effect.void
-        : new StorageFailed({ reason: "storage.damaged", message: `${path} is a ${info.type}, and is not trusted` }),
-    )
+    Effect.flatMap(Effect.mapError(ifExists(fs.lstat(path)), storageFailed), (info) => {
+      if (info === undefined || info.type === (path === folder ? "directory" : "file")) return Effect.void
+      const message = `${path} is a ${info.type === "other" ? "special file" : info.type}, and is not trusted`
+      // A write replaces a file's link, but neither a folder nor a link to one.
+      return path === folder || info.type === "directory"
+        ? storageFailed({ message: `${message}. Move it away, and join again.` })
+        : new StorageFailed({ reason: "storage.damaged", message })
+    })
 
   const readEnrolled = Effect.zipRight(
     refuseLink(enrolledPath),
@@ -74,12 +82,15 @@ export function stateFiles(fs: FileSystem["Type"], folder: string): StateFiles {
       else yield* writeStored(fs, grantsPath, { schema: grantsFormat, ...noGrants })
     }),
     load: Effect.gen(function* () {
-      yield* refuseLink(folder)
-      const enrolled = yield* readEnrolled
-      const stored = yield* readGrants
-      const isRequired = enrolled !== undefined || stored !== undefined
-      const { grantedAt, screen, control } = stored ?? noGrants
-      return { enrolment: isRequired ? { team: enrolled?.team ?? null } : null, grants: { grantedAt, screen, control } }
+      const enrolled = yield* Effect.either(Effect.zipRight(refuseLink(folder), readEnrolled))
+      const stored = yield* Effect.either(Effect.zipRight(enrolled, readGrants))
+      const team = Either.getOrUndefined(enrolled)?.team
+      const { grantedAt, screen, control } = Either.getOrUndefined(stored) ?? noGrants
+      const isRequired = team !== undefined || Either.isLeft(stored) || stored.right !== undefined
+      return {
+        state: { enrolment: isRequired ? { team: team ?? null } : null, grants: { grantedAt, screen, control } },
+        problem: Either.isLeft(stored) ? stored.left : undefined,
+      }
     }),
     stamp: Effect.match(fs.lstat(grantsPath), {
       onFailure: ({ code }) => code,
