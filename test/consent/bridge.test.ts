@@ -6,10 +6,12 @@ import {
   JSONRPCMessageSchema,
   ListToolsResultSchema,
 } from "@modelcontextprotocol/sdk/types.js"
-import { Effect, Fiber, Logger, Option, Queue, TestClock } from "effect"
+import { Effect, FastCheck, Fiber, Logger, Option, Queue, TestClock } from "effect"
+import { maxOpenRequests } from "../../src/domain/helperProtocol.ts"
+import { limits } from "../../src/domain/limits.ts"
 import { runBridge } from "../../src/layers/consent/bridge/bridge.ts"
 import { HelperUnavailable } from "../../src/layers/consent/bridge/helperLink.ts"
-import { both, inventory, nothing, screenOnly, wire } from "./support/wire.ts"
+import { both, fuzzRuns, inventory, nothing, screenOnly, wire } from "./support/wire.ts"
 
 const bridgeRig = Effect.gen(function* () {
   const dialled = yield* Queue.unbounded()
@@ -229,5 +231,80 @@ it.scoped("answers what it was asked before its input ended, and then ends", () 
     yield* (yield* accept()).answer("tools/list", inventory)
     expect((yield* agent.next).result).toStrictEqual(inventory)
     yield* Fiber.join(served)
+  }),
+)
+
+it.scoped("names the limit on open calls, and not a lack of consent", () =>
+  Effect.gen(function* () {
+    const { agent } = yield* bridgeRig
+    for (let count = 0; count <= maxOpenRequests; count++) agent.call("click")
+    expect(yield* agent.result).toStrictEqual(failure("at most 64 requests may be open at once"))
+  }),
+)
+
+it.scoped("answers a call that fits its own limit but not the helper's, and goes on", () =>
+  Effect.gen(function* () {
+    const { agent, accept } = yield* bridgeRig
+    // Written out again, each of these numbers is five times as long.
+    const numbers = "1e20,".repeat(limits.messageBytes / 20)
+    agent.write(
+      `{"jsonrpc":"2.0","id":"big","method":"tools/call","params":{"name":"a","arguments":{"n":[${numbers}0]}}}\n`,
+    )
+    const helper = yield* accept()
+    yield* helper.answer("machine/consent", both)
+    expect((yield* agent.result).content[0].text).toContain("15 MiB")
+    agent.call("click")
+    yield* helper.answer("machine/consent", both)
+    yield* helper.answer("tools/call", done)
+    expect(yield* agent.result).toStrictEqual(done)
+  }),
+)
+
+it.scoped("no line from an agent gets a call to the helper without consent, or an answer that is no MCP", () =>
+  Effect.gen(function* () {
+    const { constantFrom, jsonValue, oneof, record, string } = FastCheck
+    const field = (...likely) => oneof({ weight: 4, arbitrary: constantFrom(...likely) }, jsonValue({ maxDepth: 2 }))
+    const params = record(
+      {
+        name: field("click", ""),
+        arguments: field({}),
+        _meta: field({}),
+        task: field({}),
+        cursor: field("a"),
+        requestId: field(1),
+      },
+      { requiredKeys: [] },
+    )
+    const method = field(
+      "tools/call",
+      "tools/call",
+      "tools/list",
+      "initialize",
+      "notifications/cancelled",
+      "constructor",
+    )
+    const message = record({
+      jsonrpc: field("2.0"),
+      id: field(1, "a", undefined),
+      method,
+      params: oneof({ weight: 4, arbitrary: params }, jsonValue()),
+    })
+    const line = oneof({ weight: 8, arbitrary: message.map((value) => JSON.stringify(value)) }, string())
+
+    const { agent, accept } = yield* bridgeRig
+    agent.call("click")
+    const helper = yield* accept()
+    const heard = new Set()
+    const serveOne = Effect.map(helper.next, ({ id, method: asked }) => {
+      heard.add(asked)
+      if (id !== undefined) helper.send({ id, ok: true, result: asked === "tools/list" ? inventory : nothing })
+    })
+    yield* Effect.forkScoped(Effect.forever(serveOne))
+    for (const [index, text] of FastCheck.sample(line, { seed: 4, numRuns: 3 * fuzzRuns }).entries()) {
+      agent.write(`${text}\n`)
+      agent.send({ jsonrpc: "2.0", id: `probe ${index}`, method: "ping" })
+      yield* Effect.repeat(agent.next, { until: ({ id }) => id === `probe ${index}` })
+    }
+    expect([heard.has("machine/refused"), heard.has("tools/call")]).toEqual([true, false])
   }),
 )

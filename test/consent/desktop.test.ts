@@ -5,7 +5,7 @@ import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js"
 import { expect, onTestFinished, test } from "vitest"
-import { eventually, scratchUser } from "../support/scratch.ts"
+import { eventually } from "../support/scratch.ts"
 import {
   grant,
   grantWhenStill,
@@ -16,14 +16,9 @@ import {
   textOf,
   useScriptedDriver,
 } from "./support/desktop.ts"
+import { newUser } from "./support/user.ts"
 
 const longText = "x".repeat(5000)
-
-function newUser(options) {
-  const user = scratchUser(options)
-  onTestFinished(() => user.dispose())
-  return user
-}
 
 async function hosted(user, ...flags) {
   await user.ok(["host", "join", "--team", "acme"])

@@ -105,3 +105,14 @@ test.each(["helper", "driver"])("a revoke ends an action even while the %s is fr
   await works()
   expect(screen.text().length).toBeLessThan(5000)
 })
+
+test("a look that waits in a frozen driver does not run after a revoke", async () => {
+  const { user, client, pids } = await machine()
+  const { driver } = await pids()
+  process.kill(driver, "SIGSTOP")
+  const looking = client.call("screenshot")
+  await eventually(async () => (await user.json(["host", "status"])).inUse.length > 0)
+  await user.ok(["host", "consent", "revoke"])
+  expect(textOf(await looking)).toContain("consent_required")
+  await eventually(() => !isRunning(driver))
+})

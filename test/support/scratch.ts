@@ -64,7 +64,9 @@ export function scratchUser({ config = {}, env = {}, under = tmpdir() } = {}) {
       await eventually(async () => (await user.run(["daemon", "status"])).code !== 0)
     },
     async dispose() {
-      if (existsSync(root)) await user.run(["daemon", "stop"], { cwd: root })
+      const stop = existsSync(root) && (await user.run(["daemon", "stop"], { cwd: root }))
+      // It refuses to stop just after an agent has had the keyboard.
+      if (stop && stop.stderr.includes("only the person")) await user.killDaemon()
       rmSync(root, { recursive: true, force: true, maxRetries: 5 })
     },
   }

@@ -80,10 +80,10 @@ const make = Effect.gen(function* () {
     agentHasKeyboard: () => activity.hasKeyboard(now()),
 
     grant: Effect.fn("Consent.grant")(function* (surface, forMs, actor) {
-      yield* requireOwnHands(actor, "grant consent")
       const grantedAt = now()
       const expiresAt = forMs === "until_revoked" ? null : grantedAt + forMs
       yield* store.widen(
+        requireOwnHands(actor, "grant consent"),
         ({ enrolment, grants }) => ({
           enrolment: enrolment ?? { team: null },
           grants: { ...grants, grantedAt, [surface]: { expiresAt } },
@@ -104,8 +104,11 @@ const make = Effect.gen(function* () {
     }),
 
     leave: Effect.fn("Consent.leave")(function* (actor) {
-      yield* requireOwnHands(actor, "leave the team")
-      yield* store.widen(() => ({ enrolment: null, grants: noGrants }), entry("leave", actor))
+      yield* store.widen(
+        requireOwnHands(actor, "leave the team"),
+        () => ({ enrolment: null, grants: noGrants }),
+        entry("leave", actor),
+      )
     }),
 
     refused: (refusal) =>

@@ -36,7 +36,7 @@ export function mcpLink(channel: Channel, role: "client" | "server"): McpLink {
   }
 
   function refuse(code: ErrorCode, message: string, id?: unknown): void {
-    const known = typeof id === "string" || typeof id === "number" ? { id } : {}
+    const known = typeof id === "string" || Number.isSafeInteger(id) ? { id } : {}
     if (role === "server") channel.send([JSON.stringify({ jsonrpc: "2.0", ...known, error: { code, message } })])
   }
 

@@ -15,8 +15,12 @@ export interface GrantStore {
   readonly current: Effect.Effect<MachineState & { readonly problem: string | null }>
   /** Requires consent and withdraws grants. `entries` are logged if that changes anything. */
   readonly narrow: (update: Update, entries: ReadonlyArray<AuditEntry>) => Effect.Effect<void, StorageFailed>
-  /** What cannot be logged does not happen. */
-  readonly widen: (update: Update, entry: AuditEntry) => Effect.Effect<void, StorageFailed>
+  /** Runs `check` first. What cannot be logged does not happen, and a narrowing that comes meanwhile wins. */
+  readonly widen: <E>(
+    check: Effect.Effect<void, E>,
+    update: Update,
+    entry: AuditEntry,
+  ) => Effect.Effect<void, E | StorageFailed>
 }
 
 export const withdraw =
@@ -39,12 +43,12 @@ export const openGrantStore = (
     const loaded = yield* files.load
     let state = loaded.state
     let problem = loaded.problem?.message ?? null
-    /** Narrowings that wait for the lock. A widening that is ahead of them must not undo them, even briefly. */
-    const waiting = new Set<{ readonly update: Update }>()
+    /** For each widening under way, the narrowings that came after it. It must not undo them, even briefly. */
+    const widenings = new Set<Array<Update>>()
 
     function apply(update: Update): void {
       const before = state
-      state = [...waiting].reduce((next, narrowing) => narrowing.update(next), update(state))
+      state = update(state)
       announce(surfaces.filter((surface) => permits(before, surface) && !permits(state, surface)))
       changed.unsafeOpen()
     }
@@ -67,16 +71,13 @@ export const openGrantStore = (
     const save = (next: MachineState): Effect.Effect<void, StorageFailed> =>
       Effect.map(files.save(next), () => void (problem = null))
 
-    const narrow: GrantStore["narrow"] = (update, entries) =>
+    const narrowPresent: GrantStore["narrow"] = (update, entries) =>
       Effect.suspend(() => {
-        const narrowing = { update }
         const before = state
-        waiting.add(narrowing)
         apply(update)
         // Anyone may revoke, so one that changes nothing must not fill the log.
-        const logged = isDeepStrictEqual(before, state) ? [] : entries
-        return Effect.sync(() => waiting.delete(narrowing)).pipe(
-          Effect.zipRight(files.prepare),
+        const logged = isDeepStrictEqual(before, state) && widenings.size === 0 ? [] : entries
+        return files.prepare.pipe(
           Effect.andThen(() => save(state)),
           Effect.tapError(({ reason }) => (reason === "storage.newer_format" ? Effect.void : dropAll)),
           Effect.mapError(
@@ -88,13 +89,28 @@ export const openGrantStore = (
         )
       }).pipe(Effect.uninterruptible)
 
-    const widen: GrantStore["widen"] = (update, entry) =>
-      Effect.gen(function* () {
-        yield* files.prepare
-        yield* audit.record(entry)
-        yield* Effect.tapError(save(update(state)), () => dropAll)
-        apply(update)
-      }).pipe(writing)
+    const narrow: GrantStore["narrow"] = (update, entries) =>
+      Effect.suspend(() => {
+        for (const later of widenings) later.push(update)
+        return narrowPresent(update, entries)
+      })
+
+    const widen: GrantStore["widen"] = (check, update, entry) =>
+      Effect.suspend(() => {
+        const later: Array<Update> = []
+        const outcome: Update = (from) => later.reduce((next, narrowing) => narrowing(next), update(from))
+        const write = Effect.gen(function* () {
+          yield* files.prepare
+          yield* audit.record(entry)
+          yield* Effect.tapError(save(outcome(state)), () => dropAll)
+          apply(outcome)
+        })
+        widenings.add(later)
+        return Effect.ensuring(
+          Effect.zipRight(check, writing(write)),
+          Effect.sync(() => widenings.delete(later)),
+        )
+      })
 
     /** It is saved like any revoke: the next daemon would otherwise take the other program's word. */
     const distrust = Effect.gen(function* () {
@@ -102,7 +118,7 @@ export const openGrantStore = (
       const at = yield* Clock.currentTimeMillis
       const held = surfaces.filter((surface) => permits(state, surface))
       const entries = held.map((surface) => ({ at, event: "revoke" as const, surface, caller: "a changed store" }))
-      yield* Effect.ignoreLogged(narrow(withdraw(surfaces), entries))
+      yield* Effect.ignoreLogged(narrowPresent(withdraw(surfaces), entries))
       problem = "consent.json was changed by another program, so every grant was withdrawn"
     }).pipe(Effect.uninterruptible)
 
@@ -122,7 +138,7 @@ export const openGrantStore = (
         event: "expiry" as const,
         surface,
       }))
-      if (due.length > 0) return yield* Effect.ignoreLogged(narrow(withdraw(due), entries))
+      if (due.length > 0) return yield* Effect.ignoreLogged(narrowPresent(withdraw(due), entries))
       const left = nextExpiry(grants) - now
       // Timers stand still while the machine sleeps, so the wall clock is read again now and then.
       yield* left === Infinity ? changed.await : Effect.timeoutOption(changed.await, Math.min(left, 60_000))
