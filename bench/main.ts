@@ -8,6 +8,7 @@ const wanted = process.argv.length > 2 ? process.argv.slice(2) : all
 
 console.log(`Node ${process.version}, ${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`)
 for (const name of wanted) {
-  console.log(`\n### ${name}\n\n| Case | Measured | Goal |\n| --- | --- | --- |`)
-  await (await import(`./cases/${name}.ts`)).run()
+  const { header = ["Case", "Measured", "Goal"], run } = await import(`./cases/${name}.ts`)
+  console.log(`\n### ${name}\n\n| ${header.join(" | ")} |\n|${" --- |".repeat(header.length)}`)
+  await run()
 }
