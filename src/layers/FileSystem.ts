@@ -36,6 +36,8 @@ function infoOf(stats: Stats): FileInfo {
   return { type, size: stats.size, modifiedAt: stats.mtimeMs }
 }
 
+const isForeignFolder = ({ code }: FileError): boolean => ["EACCES", "EPERM", "EROFS", "EINVAL"].includes(code)
+
 const { O_RDONLY, O_RDWR, O_CREAT, O_EXCL } = constants
 const flags = { read: O_RDONLY, create: O_RDWR | O_CREAT | O_EXCL, write: O_RDWR | O_CREAT }
 
@@ -75,11 +77,13 @@ export function make(fs: FsPromises): Service {
     Effect.scoped(Effect.flatMap(open(path, "read"), ({ sync }) => sync))
 
   const makeDirectory: Service["makeDirectory"] = Effect.fnUntraced(function* (path) {
-    if ((yield* ifExists(stat(path)))?.type === "directory") return
+    if ((yield* ifExists(stat(path)))?.type === "directory") {
+      // Whoever made it may have failed, or been killed, before the sync. That can only be in a folder of our own.
+      return yield* Effect.catchIf(syncDirectory(dirname(path)), isForeignFolder, () => Effect.void)
+    }
     yield* makeDirectory(dirname(path))
     yield* attempt(path, () => fs.mkdir(path, { recursive: true, mode: 0o700 }))
-    // A later call that finds the folder takes it for durable, so one that cannot be synced must not stay.
-    yield* Effect.onError(syncDirectory(dirname(path)), () => Effect.ignoreLogged(remove(path)))
+    yield* syncDirectory(dirname(path))
   })
 
   const writeAtomic: Service["writeAtomic"] = (path, content) =>

@@ -45,10 +45,12 @@ export interface Chat {
 /** Called in log order, before the write returns. */
 export type ChatListener = (chat: Chat, records: ReadonlyArray<Logged>) => void
 
-/** A stored thing that could not be read. It is left as it is. */
+/** A stored thing that could not be read. It is never discarded. */
 export interface Damage {
   readonly path: string
   readonly problem: string
+  /** The file holds only what was unreadable, and nothing depends on it. */
+  readonly isSetAside?: boolean
 }
 
 export class Chats extends Context.Tag("acpmux/Chats")<

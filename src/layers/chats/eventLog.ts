@@ -1,10 +1,11 @@
 // Appending to a chat's log. The caller lets one call run at a time.
-import { basename, dirname, join } from "node:path"
+import { basename, join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import { type FileError, type FileSystem, ifExists, type OpenFile } from "../../services/FileSystem.ts"
-import { parseRecord, type Segment } from "./segments.ts"
+import { salvageTail } from "./salvage.ts"
+import type { Segment } from "./segments.ts"
 
 export interface EventLog {
   readonly segments: () => ReadonlyArray<Segment>
@@ -14,8 +15,8 @@ export interface EventLog {
   readonly sync: Effect.Effect<void, FileError>
   /** Gives the file descriptor back. The next append opens it again. */
   readonly release: Effect.Effect<void>
-  /** Makes the log end in a whole record, on disk. A torn one is moved to a file beside it, whose name is returned. */
-  readonly mendTail: Effect.Effect<string | undefined, FileError>
+  /** Makes the log end in a whole record, on disk. */
+  readonly mendTail: Effect.Effect<void, FileError>
 }
 
 const segmentName = /^\d{6}\.ndjson$/
@@ -30,6 +31,10 @@ export const openEventLog = Effect.fnUntraced(function* (fs: FileSystem["Type"],
   let hasUnsyncedName = false
   /** A failed append may have left bytes past the last record. */
   let hasStrayBytes = false
+  /** How much of the last segment is known to be on disk. */
+  let syncedSize = segments.at(-1)?.size ?? 0
+  /** After a failed sync the kernel takes those bytes for written, and the next sync would pass without them. */
+  let mustRewrite = false
 
   const release = Effect.suspend(() => {
     const scope = writer?.scope
@@ -37,20 +42,26 @@ export const openEventLog = Effect.fnUntraced(function* (fs: FileSystem["Type"],
     return scope === undefined ? Effect.void : Scope.close(scope, Exit.void)
   })
 
+  const syncFile = (file: OpenFile): Effect.Effect<void, FileError> =>
+    Effect.tapError(file.sync, () => Effect.sync(() => (mustRewrite = true)))
+
   const openWriter = Effect.fnUntraced(function* ({ path, size }: Segment) {
     if (writer === undefined) {
       const scope = yield* Scope.make()
       writer = { scope, file: yield* Scope.extend(fs.open(path, "write"), scope) }
     }
     const { file } = writer
-    if (hasStrayBytes) yield* Effect.zipRight(file.truncate(size), file.sync)
-    hasStrayBytes = false
+    if (hasStrayBytes) yield* file.truncate(size)
+    if (mustRewrite) yield* file.write(syncedSize, yield* file.read(syncedSize, size - syncedSize))
+    if (hasStrayBytes || mustRewrite) yield* syncFile(file)
+    hasStrayBytes = mustRewrite = false
     return file
   })
 
   const sync = Effect.gen(function* () {
     const last = segments.at(-1)
-    if (last !== undefined && (hasUnsyncedData || hasStrayBytes)) yield* (yield* openWriter(last)).sync
+    if (last !== undefined && (hasUnsyncedData || hasStrayBytes)) yield* syncFile(yield* openWriter(last))
+    syncedSize = last?.size ?? 0
     hasUnsyncedData = false
     if (hasUnsyncedName) yield* fs.syncDirectory(folder)
     hasUnsyncedName = false
@@ -64,6 +75,7 @@ export const openEventLog = Effect.fnUntraced(function* (fs: FileSystem["Type"],
     yield* fs.makeDirectory(folder)
     yield* openWriter(segment)
     segments.push(segment)
+    syncedSize = 0
     hasUnsyncedName = true
     return segment
   })
@@ -83,28 +95,11 @@ export const openEventLog = Effect.fnUntraced(function* (fs: FileSystem["Type"],
 
   const mendTail = Effect.gen(function* () {
     const last = segments.at(-1)
-    if (last === undefined) return undefined
-    const file = yield* openWriter(last)
-    let tail: Buffer = Buffer.alloc(0)
-    for (let span = 4096; tail.length < last.size && !tail.includes(0x0a); span *= 8) {
-      tail = yield* file.read(Math.max(0, last.size - span), Math.min(span, last.size))
-    }
-    tail = tail.subarray(tail.lastIndexOf(0x0a) + 1)
-    let { size } = last
-    let savedAs: string | undefined
-    if (tail.length > 0 && (parseRecord(tail) !== undefined || tail.toString().trim() === "")) {
-      yield* file.write(size++, Buffer.from("\n"))
-    } else if (tail.length > 0) {
-      size -= tail.length
-      savedAs = `torn-${basename(last.path, ".ndjson")}-${size}.txt`
-      yield* fs.writeAtomic(join(dirname(folder), savedAs), tail)
-      yield* file.truncate(size)
-    }
-    segments[segments.length - 1] = { path: last.path, size }
+    if (last === undefined) return
+    segments[segments.length - 1] = { path: last.path, size: yield* salvageTail(fs, last) }
     // A killed daemon may have written records without syncing them, and they are about to be acted on.
     hasUnsyncedData = hasUnsyncedName = true
     yield* sync
-    return savedAs
   }).pipe(Effect.ensuring(release))
 
   const log: EventLog = {

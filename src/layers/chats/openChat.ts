@@ -10,18 +10,17 @@ import { type Entry, type Logged, toLogged } from "../../domain/events.ts"
 import { afterRestart } from "../../domain/recovery.ts"
 import { SessionFile, sessionSchema } from "../../domain/sessionFile.ts"
 import type { Chat, ChatListener, Damage } from "../../services/Chats.ts"
-import { type FileSystem, ifExists } from "../../services/FileSystem.ts"
+import type { FileSystem } from "../../services/FileSystem.ts"
 import { readStored, writeStored } from "../storedJson.ts"
 import { openEventLog } from "./eventLog.ts"
 import { pager } from "./page.ts"
+import { listSalvage, noteMissing, salvageLines } from "./salvage.ts"
 import { readSegments } from "./segments.ts"
 
 const Snapshot = Schema.Struct({
   ...SessionFile.fields,
   /** A log of this size holds nothing newer than the snapshot. */
   logBytes: Schema.optional(Schema.Int),
-  /** Files beside this one, each with a record that was only partly written. */
-  tornRecords: Schema.optional(Schema.Array(Schema.String)),
 })
 
 export interface StoredChat extends Chat {
@@ -29,6 +28,7 @@ export interface StoredChat extends Chat {
   readonly rest: Effect.Effect<void>
   /** Runs `remove` with no write under way. If it succeeds, the chat takes no more writes. */
   readonly retire: <E>(remove: Effect.Effect<void, E>) => Effect.Effect<void, E>
+  /** Reads the whole log, and sets aside each line that is no record. */
   readonly damage: Effect.Effect<ReadonlyArray<Damage>>
 }
 
@@ -46,22 +46,25 @@ export const openChat = Effect.fnUntraced(function* (store: ChatStore, id: strin
     const problem = snapshot === undefined ? "is missing" : "names another chat than its folder"
     return yield* new StorageFailed({ reason: "storage.damaged", message: `${path} ${problem}` })
   }
-  const { logBytes, tornRecords: knownTorn = [], ...stored } = snapshot
-  const tornRecords = [...knownTorn]
+  const { logBytes, ...stored } = snapshot
   const log = yield* Effect.mapError(openEventLog(fs, join(directory, "events"), store.segmentBytes), storageFailed)
   const withLock = Effect.unsafeMakeSemaphore(1).withPermits(1)
   const waiters = new Set<() => void>()
-  const problems = new Map<string, string>()
+  const segmentsWithBadLines = new Set<string>()
   let state = initialState(stored)
-  let saved = state.file
+  let saved: SessionFile | undefined = state.file
   let isRetired = false
 
   const read: Chat["read"] = (range = {}) =>
-    Stream.suspend(() =>
-      readSegments(fs, log.segments(), range, (segment) =>
-        problems.set(segment, "has a line that is no record. It is skipped, and stays in the file"),
-      ),
-    ).pipe(Stream.mapError(storageFailed))
+    Stream.suspend(() => readSegments(fs, log.segments(), range, (segment) => segmentsWithBadLines.add(segment))).pipe(
+      Stream.mapError(storageFailed),
+    )
+
+  const salvage = Effect.gen(function* () {
+    for (const segment of log.segments()) {
+      if (!isRetired && segmentsWithBadLines.delete(segment.path)) yield* salvageLines(fs, segment)
+    }
+  }).pipe(Effect.mapError(storageFailed), Effect.uninterruptible, withLock)
 
   function become(next: ChatState): void {
     state = next
@@ -75,7 +78,7 @@ export const openChat = Effect.fnUntraced(function* (store: ChatStore, id: strin
   const save = Effect.fnUntraced(function* (file: SessionFile) {
     // The snapshot must never be ahead of the log on disk.
     yield* Effect.mapError(log.sync, storageFailed)
-    const next = { ...file, logBytes: log.bytes(), tornRecords: tornRecords.length > 0 ? tornRecords : undefined }
+    const next = { ...file, logBytes: log.bytes() }
     yield* writeStored(fs, path, next)
     saved = file
   })
@@ -135,33 +138,30 @@ export const openChat = Effect.fnUntraced(function* (store: ChatStore, id: strin
         }),
         withLock,
       ),
-    damage: Effect.gen(function* () {
-      const found = [...problems].map(([segment, problem]) => ({ path: segment, problem }))
-      for (const torn of tornRecords.map((name) => join(directory, name))) {
-        if (!(yield* Effect.orElseSucceed(ifExists(fs.stat(torn)), () => true))) continue
-        found.push({ path: torn, problem: "holds the half-written end of a chat's log. The chat itself works" })
-      }
-      return found
-    }),
+    damage: Stream.runDrain(read()).pipe(
+      Effect.zipRight(salvage),
+      Effect.andThen(() => listSalvage(fs, directory, state.file.name)),
+      Effect.catchAll(({ message }) => Effect.succeed(isRetired ? [] : [{ path: directory, problem: message }])),
+    ),
   }
 
   const { lastSeq = 0, settledSeq = 0 } = stored
   if (logBytes !== undefined && log.bytes() < logBytes) {
-    problems.set(join(directory, "events"), "is shorter than when it was last written: records are missing")
+    yield* Effect.mapError(noteMissing(fs, directory, logBytes, log.bytes()), storageFailed)
   }
   if (logBytes !== log.bytes() || settledSeq < lastSeq) {
-    const torn = yield* Effect.mapError(log.mendTail, storageFailed)
-    if (torn !== undefined && !tornRecords.includes(torn)) tornRecords.push(torn)
+    yield* Effect.mapError(log.mendTail, storageFailed)
     const open = read({ afterSeq: settledSeq, beforeSeq: lastSeq + 1, kinds: ({ dir }) => dir === "mux" })
     const unread = Stream.concat(settledSeq < lastSeq ? open : Stream.empty, read({ afterSeq: lastSeq }))
     state = yield* Stream.runFold(Stream.chunks(unread), state, fold)
-    if (torn !== undefined) state = { ...state, file: { ...state.file } }
+    // A power cut can leave a hole among the records that were not synced.
+    yield* salvage
   }
-  const hasCaughtUp = saved !== state.file
+  const hasCaughtUp = saved !== state.file || logBytes !== log.bytes()
   if (state.file.status !== "closed" && state.file.status !== "idle") {
     state = { ...state, file: { ...state.file, status: "idle" } }
   }
-  if (!hasCaughtUp) saved = state.file
+  saved = hasCaughtUp ? undefined : state.file
   yield* Effect.ensuring(append(afterRestart(state), true), chat.rest)
   return chat
 })

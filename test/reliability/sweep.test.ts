@@ -1,0 +1,32 @@
+import { describe, expect, it } from "@effect/vitest"
+import { Effect } from "effect"
+import { faults, sweep } from "../layers/sweep.ts"
+import { permission, prompt, queue } from "./scenarios/chat.ts"
+import { consent } from "./scenarios/consent.ts"
+import { handoff } from "./scenarios/handoff.ts"
+import { moveBack, moveOut } from "./scenarios/move.ts"
+
+describe.each([
+  ["a new chat and its prompts", prompt, "here"],
+  ["queue edits", queue, "here"],
+  ["permission requests", permission, "here"],
+  ["prepare, draft and start", handoff, "here"],
+  ["grant and revoke", consent, "here"],
+  ["the source of a move", moveOut, "laptop"],
+  ["the target of a move", moveOut, "vm"],
+  ["the source of a move back", moveBack, "vm"],
+  ["the target of a move back", moveBack, "laptop"],
+])("%s", (name, scenario, side) => {
+  for (const fault of Object.keys(faults)) {
+    it.effect(
+      `keeps the promises under ${fault}`,
+      () =>
+        Effect.gen(function* () {
+          const { points, broken } = yield* sweep(scenario, { side, fault, stride: Number(process.env.STRIDE ?? 1), stopsAt: 4 })
+          console.log(`${name}, ${fault}: ${points} points\n${broken.join("\n")}`)
+          expect(broken.length).toEqual(0)
+        }),
+      600_000,
+    )
+  }
+})
