@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import { TransferApi } from "../rpc/TransferApi.ts"
 import { daemonClient } from "./support/daemon.ts"
 import { example } from "./support/example.ts"
 import { print, printJson } from "./support/output.ts"
@@ -20,7 +19,7 @@ export const define: Define = (command) =>
     .action((sessionId, { json }) =>
       runVerb(
         Effect.gen(function* () {
-          const { call } = yield* daemonClient(TransferApi)
+          const { call } = yield* daemonClient()
           const chat = yield* call("_acpmux/claim", { sessionId })
           yield* json ? printJson(chat) : print(`${chat.name} is a local chat, with policy ${chat.enforcement.policy}.`)
         }),

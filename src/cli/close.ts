@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import { plural } from "../domain/text.ts"
-import { ChatApi } from "../rpc/ChatApi.ts"
 import { daemonClient } from "./support/daemon.ts"
 import { tell } from "./support/output.ts"
 import { example } from "./support/example.ts"
@@ -9,7 +8,7 @@ import { runVerb } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
 
 const close = Effect.fnUntraced(function* (key: string) {
-  const { call } = yield* daemonClient(ChatApi)
+  const { call } = yield* daemonClient()
   const { sessionId, name, queued } = yield* call("_acpmux/info", { sessionId: key })
   yield* call("_acpmux/kill", { sessionId })
   const withdrawn = queued > 0 ? ` and withdrew ${plural(queued, "queued prompt")}` : ""

@@ -4,15 +4,12 @@ import { digText } from "../domain/json.ts"
 import { plural } from "../domain/text.ts"
 import { homeFrom } from "../layers/Home.ts"
 import { processEntry } from "../layers/system/processTable.ts"
-import { DaemonApi } from "../rpc/DaemonApi.ts"
 import { runningClient } from "./support/daemon.ts"
 import { example } from "./support/example.ts"
 import { wholeNumber } from "./support/input.ts"
 import { print, printJson, tell } from "./support/output.ts"
 import { CliError, ExitCode, runVerb } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
-
-const running = runningClient(DaemonApi)
 
 const run = Effect.fnUntraced(function* (options: { listen?: string; readyFd?: number; memory?: boolean }) {
   const { runDaemon } = yield* Effect.promise(() => import("../layers/daemon/runDaemon.ts"))
@@ -42,7 +39,7 @@ const run = Effect.fnUntraced(function* (options: { listen?: string; readyFd?: n
 })
 
 const status = Effect.fnUntraced(function* ({ json }: { json?: boolean }) {
-  const daemon = yield* running
+  const daemon = yield* runningClient
   if (daemon === undefined)
     return yield* new CliError({ message: "no daemon runs. Any other acpmux command starts one." })
   const found = yield* daemon.call("_acpmux/status", {})
@@ -53,7 +50,7 @@ const status = Effect.fnUntraced(function* ({ json }: { json?: boolean }) {
 })
 
 const stop = Effect.gen(function* () {
-  const daemon = yield* running
+  const daemon = yield* runningClient
   if (daemon === undefined) return yield* tell("No daemon runs.")
   const { pid } = yield* daemon.call("_acpmux/status", {})
   yield* Effect.catchTag(daemon.call("_acpmux/shutdown", {}), "ConnectionLost", () => Effect.void)

@@ -2,7 +2,6 @@ import { type Command, InvalidArgumentError, Option } from "@commander-js/extra-
 import * as Effect from "effect/Effect"
 import { type ConsentStatus, longestGrantMs, type Surface, surfaces } from "../domain/consent.ts"
 import { plural } from "../domain/text.ts"
-import { ConsentApi } from "../rpc/ConsentApi.ts"
 import { entryCells, grantRows, statusRows } from "./consent/describe.ts"
 import { daemonClient } from "./support/daemon.ts"
 import { example } from "./support/example.ts"
@@ -27,7 +26,7 @@ function count(text: string): number {
   return Number(text)
 }
 
-const daemon = Effect.map(daemonClient(ConsentApi), ({ call }) => call)
+const daemon = Effect.map(daemonClient(), ({ call }) => call)
 
 const printGrants = (status: ConsentStatus, json: boolean | undefined): Effect.Effect<void> =>
   json ? printJson(status) : printTable(grantRows(status), false)

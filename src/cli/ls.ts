@@ -1,8 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Summary } from "../domain/summary.ts"
 import { abbreviate } from "../domain/text.ts"
-import { ChatApi } from "../rpc/ChatApi.ts"
-import { OutsideApi } from "../rpc/OutsideApi.ts"
 import { stateOf } from "./chat/describe.ts"
 import { daemonClient } from "./support/daemon.ts"
 import { example } from "./support/example.ts"
@@ -16,7 +14,7 @@ function folder(cwd: string): string {
 }
 
 const list = Effect.fnUntraced(function* ({ all, json, quiet }: { all?: true; json?: true; quiet?: true }) {
-  const { call } = yield* daemonClient(ChatApi.merge(OutsideApi))
+  const { call } = yield* daemonClient()
   const ours = Effect.gen(function* () {
     let page = yield* call("_acpmux/sessions", {})
     const found: Array<Summary> = [...page.sessions]

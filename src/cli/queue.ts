@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import type { Summary } from "../domain/summary.ts"
-import { ChatApi } from "../rpc/ChatApi.ts"
 import { shortId } from "./chat/requests.ts"
 import { daemonClient } from "./support/daemon.ts"
 import { readPrompt, wholeNumber } from "./support/input.ts"
@@ -32,7 +31,7 @@ const queue = Effect.fnUntraced(function* (key: string, id: string | undefined, 
   if (more.length > 0) return yield* usageError("do one thing at a time")
   if (action !== undefined && action !== "resume" && id === undefined)
     return yield* usageError(`--${action} needs a prompt's id`)
-  const { call } = yield* daemonClient(ChatApi)
+  const { call } = yield* daemonClient()
   let chat = yield* call("_acpmux/info", { sessionId: key })
 
   if (action !== undefined) {

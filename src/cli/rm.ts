@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import { ChatApi } from "../rpc/ChatApi.ts"
 import { daemonClient } from "./support/daemon.ts"
 import { example } from "./support/example.ts"
 import { tell } from "./support/output.ts"
@@ -7,7 +6,7 @@ import { runVerb, usageError } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
 
 const remove = Effect.fnUntraced(function* (keys: ReadonlyArray<string>) {
-  const { call } = yield* daemonClient(ChatApi)
+  const { call } = yield* daemonClient()
   const doomed = new Map<string, string>()
   for (const key of keys) {
     const { sessionId, name } = yield* call("_acpmux/info", { sessionId: key })

@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import type { Detail } from "../domain/summary.ts"
-import { ChatApi } from "../rpc/ChatApi.ts"
 import { stateOf } from "./chat/describe.ts"
 import { describeRequest, howToAnswer } from "./chat/requests.ts"
 import { daemonClient } from "./support/daemon.ts"
@@ -34,7 +33,7 @@ function facts(chat: Detail): Array<[string, string]> {
 }
 
 const show = Effect.fnUntraced(function* (sessionId: string, { json }: { json?: true }) {
-  const chat = yield* (yield* daemonClient(ChatApi)).call("_acpmux/info", { sessionId })
+  const chat = yield* (yield* daemonClient()).call("_acpmux/info", { sessionId })
   if (json) return yield* printJson(chat)
   yield* printTable(facts(chat), false)
   if (chat.turn === null && chat.lastTurn?.errorText) yield* print(`\nThe last turn failed: ${chat.lastTurn.errorText}`)

@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import { plural, shellQuote } from "../domain/text.ts"
-import { OutsideApi } from "../rpc/OutsideApi.ts"
 import { daemonClient } from "./support/daemon.ts"
 import { example } from "./support/example.ts"
 import { print, printJson, tell } from "./support/output.ts"
@@ -18,7 +17,7 @@ export const define: Define = (command) =>
       runVerb(
         Effect.gen(function* () {
           if (!/^\d{1,9}$/.test(skip)) return yield* usageError("--skip takes a number of messages")
-          const { call } = yield* daemonClient(OutsideApi)
+          const { call } = yield* daemonClient()
           const page = yield* call("_acpmux/transcript", {
             sessionId,
             skip: Number(skip),

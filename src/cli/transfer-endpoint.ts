@@ -10,7 +10,7 @@ import { makeLink } from "../layers/ssh/link.ts"
 import { TransferApi } from "../rpc/TransferApi.ts"
 import { Home } from "../services/Home.ts"
 import { MoveSource, MoveTarget } from "../services/Mover.ts"
-import { daemonClient } from "./support/daemon.ts"
+import { checkedDaemonClient } from "./support/daemon.ts"
 import { example } from "./support/example.ts"
 import { runVerb, usageError } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
@@ -29,7 +29,7 @@ const run = Effect.fnUntraced(function* (control: "web" | "peer" | undefined, gi
   process.stdout.removeAllListeners("error")
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {})
 
-  const { call } = yield* daemonClient(TransferApi)
+  const { call } = yield* checkedDaemonClient(TransferApi)
   yield* serveEndpoint(makeLink(process.stdin, process.stdout)).pipe(
     Effect.provideServiceEffect(MoveSource, localSource(call, limits)),
     Effect.provideServiceEffect(MoveTarget, localTarget(call, limits ? { kind: "guest", limits } : { kind: "owner" })),

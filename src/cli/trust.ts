@@ -1,7 +1,6 @@
 import { resolve } from "node:path"
 import { Option } from "@commander-js/extra-typings"
 import * as Effect from "effect/Effect"
-import { TrustApi } from "../rpc/TrustApi.ts"
 import { daemonClient } from "./support/daemon.ts"
 import { example } from "./support/example.ts"
 import { print, printJson } from "./support/output.ts"
@@ -15,7 +14,7 @@ const meanings = {
 }
 
 const trust = Effect.fnUntraced(function* (folder: string, options: { revoke?: true; show?: true; json?: true }) {
-  const { call } = yield* daemonClient(TrustApi)
+  const { call } = yield* daemonClient()
   const cwd = resolve(folder)
   const status = yield* options.show
     ? call("acp.trust.get", { cwd })

@@ -2,11 +2,11 @@ import * as Effect from "effect/Effect"
 import { shellQuote } from "../../domain/text.ts"
 import { choose } from "../support/input.ts"
 import { isInteractive, tell } from "../support/output.ts"
-import type { ChatClient } from "./connect.ts"
+import type { DaemonClient } from "../../rpc/ownDaemon.ts"
 
 /** Asks once about a folder that has agent config of its own. Without an answer that config stays off. */
 export const askTrust = Effect.fnUntraced(
-  function* (client: ChatClient, folder: string) {
+  function* (client: DaemonClient, folder: string) {
     const { cwd, unanswered } = yield* client.call("acp.trust.get", { cwd: folder })
     if (unanswered.length === 0) return
     if (!isInteractive()) {

@@ -1,22 +1,12 @@
 // A client that can follow one chat.
-import type * as RpcGroup from "@effect/rpc/RpcGroup"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Event } from "../../domain/events.ts"
 import { isObject, type JsonObject } from "../../domain/json.ts"
-import { AcpApi } from "../../rpc/AcpApi.ts"
-import { ChatApi } from "../../rpc/ChatApi.ts"
-import { OutsideApi } from "../../rpc/OutsideApi.ts"
-import { TrustApi } from "../../rpc/TrustApi.ts"
-import type { Client } from "../../rpc/wire/call.ts"
 import { daemonClient } from "../support/daemon.ts"
 import { stdoutDrained } from "../support/output.ts"
 import { shownKinds } from "./render.ts"
-
-const Api = AcpApi.merge(ChatApi, TrustApi, OutsideApi)
-
-export type ChatClient = Client<RpcGroup.Rpcs<typeof Api>>
 
 export type OnEvents = (events: ReadonlyArray<Event>) => Effect.Effect<void>
 
@@ -25,7 +15,7 @@ export const connectChat = Effect.gen(function* () {
   let onEvents: OnEvents | undefined
   const accepted = yield* Deferred.make<JsonObject>()
 
-  const client: ChatClient = yield* daemonClient(Api, (batch) => {
+  const client = yield* daemonClient((batch) => {
     const events = batch.filter(({ method }) => method === "_acpmux/event").map(({ params }) => params as Event)
     const receipt = batch.find(({ method }) => method === "_acpmux/prompt_accepted")?.params
     if (isObject(receipt)) Deferred.unsafeDone(accepted, Effect.succeed(receipt))

@@ -6,7 +6,7 @@ import { dig, digText, isObject } from "../../domain/json.ts"
 import { allowOption, rejectOption } from "../../domain/policy.ts"
 import type { Detail } from "../../domain/summary.ts"
 import { oneLine } from "../support/output.ts"
-import type { ChatClient } from "./connect.ts"
+import type { DaemonClient } from "../../rpc/ownDaemon.ts"
 import type { Renderer } from "./render.ts"
 
 export type Waiting = Detail["pending"][number]
@@ -62,11 +62,17 @@ export function explainAlways(request: PermissionRequest): string {
     : `\n  (always = "${oneLine(digText(option, "name") ?? "")}"; the agent remembers it)`
 }
 
-export const answer = (client: ChatClient, sessionId: string, { permissionId, request }: Waiting, choice: Choice) =>
+export const answer = (client: DaemonClient, sessionId: string, { permissionId, request }: Waiting, choice: Choice) =>
   client.call("_acpmux/permission_respond", { sessionId, permissionId, optionId: optionFor(request, choice)?.optionId })
 
 /** As when someone else was faster: the view goes on. */
-export const answerInView = (client: ChatClient, sessionId: string, view: Renderer, waiting: Waiting, choice: Choice) =>
+export const answerInView = (
+  client: DaemonClient,
+  sessionId: string,
+  view: Renderer,
+  waiting: Waiting,
+  choice: Choice,
+) =>
   Effect.catchAll(answer(client, sessionId, waiting, choice), ({ message }) =>
     Effect.sync(() => view.note(message, "red")),
   )

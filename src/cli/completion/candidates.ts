@@ -3,8 +3,6 @@ import type { Argument, CommandUnknownOpts, Option } from "@commander-js/extra-t
 import * as Effect from "effect/Effect"
 import { policies } from "../../domain/policy.ts"
 import { harnesses } from "../../harness/registry.ts"
-import { ChatApi } from "../../rpc/ChatApi.ts"
-import { DaemonApi } from "../../rpc/DaemonApi.ts"
 import { runningClient } from "../support/daemon.ts"
 
 /** Pressing Tab starts no daemon. */
@@ -14,7 +12,7 @@ const valuesOf = Effect.fnUntraced(
     const kind = slot !== undefined && "flags" in slot ? /<(\w+)/.exec(slot.flags)?.[1] : slot?.name()
     if (kind === "policy") return policies
     if (kind !== "session" && kind !== "harness") return []
-    const daemon = yield* runningClient(ChatApi.merge(DaemonApi))
+    const daemon = yield* runningClient
     if (daemon === undefined) return kind === "harness" ? harnesses.map(({ family }) => family) : []
     if (kind === "harness") return Object.keys((yield* daemon.call("_acpmux/harnesses", {})).harnesses)
     return (yield* daemon.call("_acpmux/sessions", {})).sessions.map(({ name }) => name)

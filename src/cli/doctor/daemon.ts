@@ -2,7 +2,6 @@ import * as Effect from "effect/Effect"
 import { plural } from "../../domain/text.ts"
 import { version } from "../../domain/version.ts"
 import { findInstalled } from "../../layers/Profile.ts"
-import { DaemonApi } from "../../rpc/DaemonApi.ts"
 import { Home } from "../../services/Home.ts"
 import { Processes } from "../../services/Processes.ts"
 import { daemonClient } from "../support/daemon.ts"
@@ -13,7 +12,7 @@ const subject = "daemon"
 /** A daemon keeps the version and the PATH that it was started with. */
 export const check: Check = () =>
   Effect.gen(function* () {
-    const { call } = yield* daemonClient(DaemonApi)
+    const { call } = yield* daemonClient()
     const status = yield* call("_acpmux/status", {})
     const stale = (detail: string): Array<Finding> => [{ subject, state: "fault", detail, fix: "acpmux daemon stop" }]
     if (status.version !== version) return stale(`it runs version ${status.version}, and this is ${version}`)

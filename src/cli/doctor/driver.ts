@@ -8,7 +8,6 @@ import { cuaInstallCommand, findDriver } from "../../layers/consent/driver/findD
 import { loadX11 } from "../../layers/consent/driver/x11.ts"
 import { makeDriver } from "../../layers/consent/helper/Driver.ts"
 import { consentFolder, stateFiles } from "../../layers/consent/store/stateFiles.ts"
-import { ConsentApi } from "../../rpc/ConsentApi.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import { daemonClient } from "../support/daemon.ts"
@@ -48,7 +47,7 @@ const store = Effect.gen(function* () {
     const mend = problem.reason === "storage.damaged" && rewrite
     return [{ subject, state: "fault", detail: problem.message, ...mend } satisfies Finding]
   }
-  const { call } = yield* daemonClient(ConsentApi)
+  const { call } = yield* daemonClient()
   const status = yield* call("_acpmux/machine_consent_get", {})
   if (status.problem !== null)
     return [{ subject, state: "fault", detail: status.problem, ...rewrite } satisfies Finding]

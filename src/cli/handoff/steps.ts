@@ -3,9 +3,6 @@ import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import type { Handoff } from "../../domain/handoff.ts"
 import { plural, shellQuote } from "../../domain/text.ts"
-import { CheckpointApi } from "../../rpc/CheckpointApi.ts"
-import { HandoffApi } from "../../rpc/HandoffApi.ts"
-import { caller } from "../../rpc/wire/call.ts"
 import { attachView } from "../chat/attachView.ts"
 import type { FollowingClient } from "../chat/connect.ts"
 import { isInteractive, print, printJson, tell } from "../support/output.ts"
@@ -25,7 +22,7 @@ export interface StartOptions extends Edits {
 }
 
 export function handoffSteps(client: FollowingClient) {
-  const call = caller(HandoffApi.merge(CheckpointApi), client.peer)
+  const { call } = client
 
   const draft = ({ handoffId, revision, capsule }: Handoff, { text = capsule.text, memoryRefs, checkpoint }: Edits) =>
     call("_acpmux/handoff_draft", {

@@ -13,7 +13,7 @@ import { remoteEnds } from "../../layers/ssh/remote.ts"
 import { TransferApi } from "../../rpc/TransferApi.ts"
 import { makeClient } from "../../rpc/wire/call.ts"
 import type { MoveSource, MoveTarget } from "../../services/Mover.ts"
-import { daemonClient } from "../support/daemon.ts"
+import { checkedDaemonClient } from "../support/daemon.ts"
 import type { Destination } from "./report.ts"
 
 interface Route extends Destination {
@@ -25,7 +25,7 @@ interface Route extends Destination {
 type Note = (text: string) => Effect.Effect<void>
 
 export const ownDaemon = Effect.map(
-  Effect.suspend(() => daemonClient(TransferApi)),
+  Effect.suspend(() => checkedDaemonClient(TransferApi)),
   ({ call }) => call,
 )
 

@@ -43,12 +43,13 @@ export interface Client<Rpcs extends Rpc.Any> {
   readonly disconnected: Effect.Effect<void>
 }
 
-/** A client on a channel. Notifications are handled in order, a read at a time, and ahead of later answers. */
-export const makeClient = <Rpcs extends Rpc.Any>(
-  group: RpcGroup.RpcGroup<Rpcs>,
+export type OnNotifications = (batch: ReadonlyArray<Call>) => Effect.Effect<void>
+
+/** Reads a channel for a client. Notifications are handled in order, a read at a time, and ahead of later answers. */
+export const openClient = (
   channel: Channel,
-  onNotifications: (batch: ReadonlyArray<Call>) => Effect.Effect<void> = () => Effect.void,
-): Effect.Effect<Client<Rpcs>, never, Scope.Scope> =>
+  onNotifications: OnNotifications = () => Effect.void,
+): Effect.Effect<Omit<Client<never>, "call">, never, Scope.Scope> =>
   Effect.gen(function* () {
     // The daemon wraps what it accepted at the depth limit in a few more levels.
     const peer = makePeer(channel, 2 * limits.jsonDepth)
@@ -58,5 +59,12 @@ export const makeClient = <Rpcs extends Rpc.Any>(
       return onNotifications(calls.filter(({ id }) => id === undefined))
     })
     const fiber = yield* Effect.forkScoped(Effect.interruptible(reader))
-    return { call: caller(group, peer), peer, disconnected: Effect.asVoid(fiber.await) }
+    return { peer, disconnected: Effect.asVoid(fiber.await) }
   })
+
+export const makeClient = <Rpcs extends Rpc.Any>(
+  group: RpcGroup.RpcGroup<Rpcs>,
+  channel: Channel,
+  onNotifications?: OnNotifications,
+): Effect.Effect<Client<Rpcs>, never, Scope.Scope> =>
+  Effect.map(openClient(channel, onNotifications), (client) => ({ ...client, call: caller(group, client.peer) }))
