@@ -31,6 +31,22 @@ describe.each(Object.keys(formats))("a chat in the format of %s", (format) => {
     })
   })
 
+  it("keeps a bare yes with the question that it answers", async () => {
+    const { text } = await capsuleOf(format, (write) => [
+      ...turn(write, "Port the parser", "May I drop Python 2?"),
+      ...turn(write, "yes", "Dropped. Shall I continue?"),
+      ...turn(write, "ok"),
+      ...turn(write, "Now the error messages", "Done. Want me to translate them too?"),
+      ...turn(write, "Sure, go ahead"),
+    ])
+    assert.strictEqual(sectionOf(text, "later-instructions"), "<asked>May I drop Python 2?</asked><said>yes</said>")
+    assert.strictEqual(sectionOf(text, "current-task"), "Now the error messages")
+    const since = "<asked>Done. Want me to translate them too?</asked><said>Sure, go ahead</said>"
+    assert.strictEqual(sectionOf(text, "answered-since"), since)
+    const next = await capsuleOf(format, (write) => turn(write, text))
+    assert.strictEqual(sectionOf(next.text, "answered-since"), since)
+  })
+
   it("keeps its rules among thousands of nudges, and counts what it cuts", async () => {
     const capsule = await capsuleOf(format, (write) => [
       ...turn(write, "hi"),

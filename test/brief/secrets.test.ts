@@ -21,6 +21,36 @@ describe("a secret", () => {
     }
   })
 
+  it.each([
+    "user admin, pass %s",
+    "here's the key: %s",
+    "<password>%s</password>",
+    "https://store.example.com/c?sv=2020&sig=%s",
+    '"auth": "%s=="',
+    "- name: DB_PASSWORD\n  value: %s",
+    "ENV API_TOKEN %s",
+    "define('DB_PASSWORD', '%s');",
+    'process.env.JWT_SECRET || "%s"',
+    "CREATE USER app IDENTIFIED BY '%s'",
+    "echo %s | sudo -S ls",
+    "| password | %s |",
+    "密码：%s",
+  ])("is found beside a word for one: %s", async (form) => {
+    const text = form.replace("%s", "Zq7xK2mPw9RtY4vB")
+    assert.match(await redact(text), /\[redacted:/)
+    assert.notInclude(await redact(text), "Zq7x")
+  })
+
+  it.each([
+    ["POSTGRES_PASSWORD=", "mysecretpassword"],
+    ["POSTGRES_PASSWORD: ", "supersecret"],
+    ["DB_PASSWORD=", "$ecr3t!Pass99"],
+    ["PASSWORD_ADMIN=", "hunter2hunter2"],
+    ["pass: ", "summer2026!"],
+  ])("may be one that a person chose: %s%s", async (name, value) => {
+    assert.strictEqual(await redact(name + value), `${name}[redacted:password]`)
+  })
+
   it("leaves no half wherever a cut falls", async () => {
     const padding = "word ".repeat(200)
     for (const [kind, { text, value }] of Object.entries(madeUpSecrets(seeded(1)))) {
@@ -68,6 +98,12 @@ it.each([
   "const apiKey = config.oauth2.apiKey",
   "token = base64.encode(raw)",
   "secret = sha256(seed)",
+  "PASSWORD_FILE=secrets2/db.txt TOKEN_ALGORITHM=ES256-v2 tests pass: 12of12",
+  "the auth fix is in 9fceb02d0ae598e95dc970b74767f19372d61af8, see src/auth/OAuth2LoginV2Form.tsx",
+  "login calls parseX509CertificateV3 for call toolu_01Xk7Qm2Zp9RtY4vB",
+  "def login(self, user='', passwd='', acct='', password=None):",
+  "proxy_auth = base64.b64encode(pair) if private_key: ed25519.Ed25519PrivateKey",
+  "let BARE_KEY = /^[a-z0-9-_]+$/i",
   "interface Login { password: string; token?: string }",
   "  password: Password\n",
   "connect(user=user, password=password)",

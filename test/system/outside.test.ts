@@ -141,6 +141,17 @@ it.each(Object.entries(agents))(
   },
 )
 
+it("gives Claude Code the turns that were made in its own CLI between two prompts", async () => {
+  const { model, user } = await setUp()
+  await user.ok(["run", "--name", "fix", "-a", "claude", "One, here"])
+  const { agentSessionId } = await user.json(["show", "fix"])
+  await user.exec("claude", ["-p", "Two, outside", "--resume", agentSessionId])
+  await user.ok(["send", "fix", "Three, here"])
+  assert.include(model.claude.requests.at(-1).text, "Two, outside")
+  const { text } = await user.json(["transcript", "fix"])
+  assert.deepStrictEqual(text.match(/(?<=^User: ).*/gm), ["One, here", "Two, outside", "Three, here"])
+})
+
 it("continues a forked Codex chat with what came before the fork", async () => {
   const { user } = await setUp()
   await user.exec("codex", ["exec", "Add a greeting"])

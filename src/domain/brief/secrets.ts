@@ -1,12 +1,7 @@
-// Finds secrets by their shape or by the name that they are given. Every pattern takes linear time.
+// Finds secrets by their shape, and masks them. Every pattern takes linear time.
 import { stripVTControlCharacters } from "node:util"
 import type { Redactions } from "../handoff.ts"
-
-export interface Span {
-  readonly start: number
-  readonly end: number
-  readonly kind: string
-}
+import { byName, besideName, type Span } from "./namedSecrets.ts"
 
 const marker = /\[redacted:([a-z0-9-]+)\]/g
 
@@ -56,6 +51,12 @@ const shapes: ReadonlyArray<readonly [kind: string, pattern: RegExp]> = [
     /:\/\/[^\s:/"'<>[]{0,128}:(?![$%]\{|\$[A-Z_(]|[<{*[]|\d{1,5}[/?#,])([^\s"'<>]{1,256}?)(?=@[\w.[-][^\s@/"']{0,256}(?:[\s/"']|$))/g,
   ],
   ["url-password", /https?:\/\/([\w-]{24,256})(?=(?::|:x-oauth-basic)?@)/g],
+  ["password", /\bIDENTIFIED (?:WITH \w{1,40} )?BY '(?![$<%?])([^'\n]{3,200})(?=')/gi],
+  ["password", /<password>(?![$<{])([^<\s]{4,200})(?=<\/password>)/gi],
+  [
+    "password",
+    /\becho ["']?(?![$<-])([^\s"']{4,200})(?=["']? ?\| ?(?:sudo -S|[^\n|]{0,200}--(?:password-stdin|with-token)))/g,
+  ],
   ["password", /\bcurl [^\n]{0,300}?(?<= )(?:-u ?|--user[ =])["']?[^\s:]{1,100}:(?![$<[])([^\s"']{3,})/g],
   [
     "password",
@@ -101,71 +102,6 @@ function* privateKeys(text: string): Iterable<Span> {
   }
 }
 
-const passwordWords = "pass(?:word|wd|phrase)|[_-]pass|[_-]pwd?"
-const keyWords =
-  "secret|token|credentials?|_auth|(?:api|access|private|auth|account|signing|encryption|master|license|service|app|admin|role|session)[_ -]?key|_key"
-const assignment = new RegExp(
-  String.raw`(?<word>(?<password>${passwordWords})|${keyWords})(?:[_-]?(?:key|base|value|prod|dev|\d)){0,4}\b` +
-    String.raw`(?<sign>\\?["'\x60*]{0,2}\]?(?:: ?(?:string|str) ?(?==))?[ \t]{0,40}(?::=|=>|[:=])\*{0,2}[ \t]{0,40}|(?: for [\w .-]{1,40}?)? (?:is|was|to):? | )` +
-    String.raw`(?=(?<quote>\\?["'\x60])(?<quoted>(?:\\.|[^\n\\]){1,4096}?)\k<quote>|["']?(?<bare>[^\s"'\x60]{1,4096}))`,
-  "dgi",
-)
-
-const standIn =
-  /^(?:\$[{(]|\$[A-Za-z_]+$|\$[A-Z_]|[<{[(]|%[s({]|\.{3}|…|\*{3}|x{4}|your[_ -]|~?\.{0,2}\/[\w.-]{1,12}\/|[=>])|\$\{|^https?:|^\d+:\d+/i
-const codeWord =
-  /^(?:string|str|text|number|int|bool(?:ean)?|bytes|any|unknown|true|false|null|nil|none|undefined|required|optional|await|new|self|this|varchar|hidden|empty|missing|invalid|incorrect|expired|include|same-origin|omit)$|(?:pass(?:word|wd)?|secret|token|key)s?$/i
-const expression = /^[!&*@]?[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][A-Za-z_$]*\d{0,3})*(?:[(<[].*|!?)$/
-const looksRandom = (value: string): boolean =>
-  value.length >= 6 && /\d/.test(value) && /[a-z]/i.test(value) && !/^[A-Za-z_$.]+\d{0,3}[(<[]/.test(value)
-const isGitOrUuid = /^(?:[0-9a-f]{40}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$/
-
-/** `NAME=value` in all its spellings, unless the value is code, a type or a placeholder. */
-function* byName(text: string): Iterable<Span> {
-  for (const { groups = {}, indices, index } of text.matchAll(assignment)) {
-    const { word = "", password, sign = "", quoted, bare = "" } = groups
-    const name = /[\w-]*$/.exec(text.slice(Math.max(0, index - 40), index))?.[0] + word
-    const inQuery = /[?&]$/.test(text.slice(0, index + word.length - name.length).slice(-1))
-    const value = quoted ?? (inQuery ? bare.replace(/&.*/, "") : bare).replace(/(?<![,;.)}\]\\])[,;.)}\]\\]+$/, "")
-    const [start = 0] = indices?.groups?.[quoted === undefined ? "bare" : "quoted"] ?? []
-    if (value.length < 4 || standIn.test(value) || (codeWord.test(value) && !/\d/.test(value))) continue
-
-    const isSetting = (sign === "=" && !/[a-z]/.test(name)) || name.startsWith("--") || inQuery
-    const isRandom = looksRandom(value) && !/\s/.test(value)
-    const endsLine = /^[ \t]*(?:\n|$)/.test(text.slice(start + value.length, start + value.length + 40))
-    const isLongEnough = password !== undefined || value.length >= 8
-    let isSecret: boolean
-    if (/^_key$/i.test(word)) {
-      // Most things called a key are not secret: a cache key, a sort key, a public key.
-      isSecret = isRandom && value.length >= 16 && !/[a-z]|PUB|CACHE/.test(name) && !isGitOrUuid.test(value)
-    } else if (!/[:=]/.test(sign) && !name.startsWith("--")) {
-      const isStated = sign !== " "
-      isSecret = isRandom
-        ? isLongEnough && (isStated || password !== undefined || value.length >= 20) && !/\.[a-z]{1,4}\b/.test(value)
-        : isStated && password !== undefined && quoted !== undefined
-    } else if (quoted !== undefined) {
-      isSecret = password !== undefined || (isLongEnough && (isRandom || (!/\s/.test(value) && !/^token$/i.test(name))))
-    } else if (isSetting) {
-      isSecret =
-        isLongEnough &&
-        (isRandom ||
-          (!/^-|^[\w.]+[([]|^\w+\.env\b/.test(value) && (sign !== " " || /\W/.test(value) || password !== undefined)))
-    } else {
-      const isPlainWord =
-        endsLine &&
-        /^[\w-]+$/.test(value) &&
-        (sign === "=" || sign.trim() === ":") &&
-        !/^[A-Z][a-z]+(?:[A-Z][a-z]+)*$/.test(value)
-      isSecret =
-        isLongEnough &&
-        (isRandom
-          ? !(expression.test(value) && /[.:>]/.test(value) && value.length < 60)
-          : (password !== undefined || value.length >= 20) && (isPlainWord || (endsLine && !expression.test(value))))
-    }
-    if (isSecret) yield { start, end: start + value.length, kind: password === undefined ? "named-secret" : "password" }
-  }
-}
-
 /** Without colour codes and control characters, which could hide a secret or steer a terminal. */
 export const plain = (text: string): string =>
   stripVTControlCharacters(text)
@@ -174,7 +110,12 @@ export const plain = (text: string): string =>
     .replace(/[\x00-\x08\x0b-\x1f\x7f\ufeff]/g, "")
     .replace(/\p{Surrogate}/gu, "\ufffd")
 
-export const findSecrets = (text: string): Array<Span> => [...privateKeys(text), ...byShape(text), ...byName(text)]
+export const findSecrets = (text: string): Array<Span> => [
+  ...privateKeys(text),
+  ...byShape(text),
+  ...byName(text),
+  ...besideName(text),
+]
 
 /** Overlapping spans become one marker, of the kind that starts first. Markers already there stay whole. */
 export function maskSpans(text: string, spans: ReadonlyArray<Span>): string {

@@ -3,7 +3,8 @@ import type { rules } from "@secretlint/secretlint-rule-preset-recommend"
 import * as Effect from "effect/Effect"
 import * as Patterns from "effect/RegExp"
 import { quote } from "../../domain/brief/markup.ts"
-import { findSecrets, maskSpans, plain, type Span } from "../../domain/brief/secrets.ts"
+import { findSecrets, maskSpans, plain } from "../../domain/brief/secrets.ts"
+import type { Span } from "../../domain/brief/namedSecrets.ts"
 
 type Rule = (typeof rules)[number]
 type RuleContext = Parameters<Rule["create"]>[0]
@@ -57,7 +58,9 @@ export const redactor = Effect.fnUntraced(function* (rawTexts: Iterable<string>)
 
   // A password is known by its name in one place, and may stand bare in another.
   const kinds = new Map(
-    texts.flatMap(({ text, spans }) => spans.map(({ start, end, kind }) => [text.slice(start, end), kind])),
+    texts.flatMap(({ text, spans }) =>
+      spans.toReversed().map(({ start, end, kind }) => [text.slice(start, end), kind]),
+    ),
   )
   const values = [...kinds.keys()].filter((value) => /^[!-~]{8,200}$/.test(value) && /[^A-Za-z_.-]/.test(value))
   const longestFirst = values.slice(0, mostRepeated).sort((a, b) => b.length - a.length)

@@ -89,12 +89,15 @@ const make = Effect.gen(function* () {
     if (isExact || actor.control !== "local" || (Either.isLeft(own) && own.left._tag !== "SessionNotFound")) {
       return yield* own
     }
-    const outside = yield* unheld(key)
+    const { found: outside, passedOver } = yield* unheld(key)
     const holders = chat ? [chat] : (yield* chats.all).filter((each) => fileOf(each).agentSessionId?.startsWith(key))
     const names = [...holders.map((each) => fileOf(each).name), ...outside.map((found) => found.chat.id)]
     if (names.length > 1) {
       const message = `"${key}" matches ${names.length} chats, such as ${names.slice(0, 5).join(", ")}. Type more of it.`
       return yield* new AmbiguousSession({ message })
+    }
+    if (names.length === 0 && passedOver.length === 1) {
+      return yield* new SessionNotFound({ message: `no session matches "${key}": ${passedOver[0]}` })
     }
     return holders[0] ?? (outside[0] === undefined ? yield* own : yield* adoptFound(outside[0], actor))
   })
@@ -102,7 +105,7 @@ const make = Effect.gen(function* () {
   const newestIn: Service["newestIn"] = Effect.fn("OutsideChats.newestIn")(function* (cwd, exceptFamily, actor) {
     const isHere = yield* isIn(cwd)
     const all = yield* chats.all
-    const everyStore = yield* search(yield* currentTable, () => true)
+    const { found: everyStore } = yield* search(yield* currentTable, () => true)
     const writtenAt = new Map(everyStore.map(({ chat }) => [chat.id, chat.updatedAt]))
     const held = new Set(all.flatMap(idsOf))
     const own = all.flatMap((chat) => {
@@ -157,7 +160,7 @@ const make = Effect.gen(function* () {
   return OutsideChats.of({
     list: Effect.fnUntraced(function* (cwd) {
       const isHere = cwd === undefined ? () => true : yield* isIn(cwd)
-      return (yield* unheld("")).map(({ chat }) => chat).filter((chat) => isHere(chat.cwd))
+      return (yield* unheld("")).found.map(({ chat }) => chat).filter((chat) => isHere(chat.cwd))
     }),
     adopt,
     newestIn,

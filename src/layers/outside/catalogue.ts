@@ -26,6 +26,13 @@ export interface Found {
   readonly file: StoreFile
 }
 
+export interface Catalogue {
+  /** Newest first. */
+  readonly found: ReadonlyArray<Found>
+  /** Why each other file that is named like a chat is not one. */
+  readonly passedOver: ReadonlyArray<string>
+}
+
 interface Shelf {
   readonly harness: string
   readonly family: string
@@ -55,17 +62,20 @@ function titleOf(prompt: string): string {
 /** After a first prompt such as "hi", this many more records are searched for one that says more. */
 const patience = 100
 
-/** Undefined for a file that holds no chat of the user's. */
+/** For a file that holds no chat of the user's, the reason. */
 const readOpening = Effect.fnUntraced(function* (fs: FileSystem["Type"], { path, store }: StoreFile) {
   let cwd: string | undefined
   let prompt: string | undefined
   let isFork = false
+  let problem = "is empty"
   let left = Infinity
   const blocks = fs.readLines(path, limits.storeLineBytes, { blockBytes: 2 ** 16 })
   yield* Stream.runForEachWhile(blocks, (lines) => {
     for (const line of lines) {
       const record = line instanceof Oversized ? undefined : parseRecord(line)
       const opening = record === undefined ? {} : store.reader.opening(record)
+      if (record !== undefined) problem = opening.isSubagents ? "is a subagent's chat" : "holds no prompt"
+      else if (problem === "is empty") problem = "does not have a JSON object on each line"
       if (opening.isSubagents) return Effect.succeed(false)
       cwd ??= opening.cwd
       isFork ||= opening.base !== undefined
@@ -77,7 +87,7 @@ const readOpening = Effect.fnUntraced(function* (fs: FileSystem["Type"], { path,
     }
     return Effect.succeed(true)
   })
-  if (cwd === undefined || (prompt === undefined && !isFork)) return undefined
+  if (cwd === undefined || (prompt === undefined && !isFork)) return `${path} ${problem}`
   // A copy, because a piece of a string keeps the whole string in memory.
   return structuredClone({ cwd, firstPrompt: titleOf(prompt ?? "(a fork)") })
 })
@@ -85,10 +95,10 @@ const readOpening = Effect.fnUntraced(function* (fs: FileSystem["Type"], { path,
 interface Remembered {
   readonly size: number
   readonly modifiedAt: number
-  readonly opening: Pick<OutsideChat, "cwd" | "firstPrompt"> | undefined
+  readonly opening: Pick<OutsideChat, "cwd" | "firstPrompt"> | string
 }
 
-/** Gives the search, newest first, for the chats whose id it accepts. What cannot be read is passed over. */
+/** Gives the search for the chats whose id it accepts. */
 export const makeCatalogue = Effect.gen(function* () {
   const fs = yield* FileSystem
   const home = yield* Home
@@ -97,7 +107,8 @@ export const makeCatalogue = Effect.gen(function* () {
 
   const refresh = (file: StoreFile): Effect.Effect<void> =>
     Effect.match(readOpening(fs, file), {
-      onFailure: () => void remembered.delete(file.path),
+      // With a size that no file has, so that it is tried again.
+      onFailure: ({ message }) => void remembered.set(file.path, { size: -1, modifiedAt: 0, opening: message }),
       onSuccess: (opening) => void remembered.set(file.path, { size: file.size, modifiedAt: file.modifiedAt, opening }),
     })
 
@@ -120,20 +131,23 @@ export const makeCatalogue = Effect.gen(function* () {
       return info?.type === "file" ? { id, store, path, size: info.size, modifiedAt: info.modifiedAt } : []
     })
     yield* Effect.forEach(files.filter(isStale), refresh, { concurrency: 8, discard: true })
-    return files.flatMap((file): Found | [] => {
-      const opening = remembered.get(file.path)?.opening
-      return opening
-        ? { chat: { id: file.id, family, updatedAt: Math.floor(file.modifiedAt), ...opening }, harness, file }
-        : []
+    return files.map((file): Found | string => {
+      const opening = remembered.get(file.path)?.opening ?? ""
+      if (typeof opening === "string") return opening
+      return { chat: { id: file.id, family, updatedAt: Math.floor(file.modifiedAt), ...opening }, harness, file }
     })
   })
 
-  return (table: ProfileTable, accepts: (id: string) => boolean): Effect.Effect<Array<Found>> =>
+  return (table: ProfileTable, accepts: (id: string) => boolean): Effect.Effect<Catalogue> =>
     Effect.forEach(shelvesOf(home, table), (shelf) => searchShelf(shelf, accepts), { concurrency: 2 }).pipe(
-      Effect.map((found) => {
+      Effect.map((shelves) => {
         const ids = new Set<string>()
-        const newestFirst = found.flat().sort((a, b) => b.file.modifiedAt - a.file.modifiedAt)
-        return newestFirst.filter(({ chat }) => !ids.has(chat.id) && ids.add(chat.id))
+        const all = shelves.flat()
+        const found = all
+          .filter((each) => typeof each !== "string")
+          .sort((a, b) => b.file.modifiedAt - a.file.modifiedAt)
+          .filter(({ chat }) => !ids.has(chat.id) && ids.add(chat.id))
+        return { found, passedOver: all.filter((each) => typeof each === "string") }
       }),
     )
 })

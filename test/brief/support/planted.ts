@@ -32,7 +32,7 @@ function routine(write, random, cwd, scale) {
   return () => [
     ...write.prompt(random.next() < 0.6 ? random.pick(nudges) : `Now ${topic()}`),
     ...Array.from({ length: random.below(8 * scale) }, () => random.pick(steps)()).flat(),
-    ...write.reply(prose()),
+    ...write.reply(`${prose()}${random.next() < 0.3 ? ` Shall I ${topic()}?` : ""}`),
   ]
 }
 
