@@ -4,7 +4,7 @@ import { mkdirSync, writeFileSync } from "node:fs"
 import { networkInterfaces } from "node:os"
 import { dirname, join } from "node:path"
 import { onTestFinished } from "vitest"
-import { finish, scratchUser } from "../../support/scratch.ts"
+import { eventually, finish, scratchUser } from "../../support/scratch.ts"
 import { toolsPath } from "../tools.mjs"
 import { startMockModel } from "./mockModel.ts"
 
@@ -83,5 +83,17 @@ export function realUser(model, { config = {}, env = {} } = {}) {
     return stdout
   }
 
-  return Object.assign(user, { start, exec })
+  /** Waits until a chat asks for permission, and gives the request. */
+  const question = async (chat) =>
+    (await eventually(async () => JSON.parse((await user.run(["show", chat, "--json"])).stdout || "{}").pending?.[0], 90_000))
+      .request
+
+  /** Waits until a chat has finished that many turns, and gives its details. */
+  const afterTurn = (chat, count) =>
+    eventually(async () => {
+      const details = await user.json(["show", chat])
+      return details.turnCount >= count && details.turn === null && details
+    }, 90_000)
+
+  return Object.assign(user, { start, exec, question, afterTurn })
 }
