@@ -15,8 +15,8 @@ export interface Launch {
   readonly env: ProcessEnv
   /** Whether the folder's own hooks, MCP servers and settings may load. */
   readonly loadsProjectConfig: boolean
-  /** The folder's instruction file, when switching off its config would drop that too. */
-  readonly instructions: string | undefined
+  /** If they may not, the text of each of its `restrictionFiles`. */
+  readonly restrictions: ReadonlyArray<string>
   readonly remoteOrigin: boolean
 }
 
@@ -42,7 +42,10 @@ export interface Harness {
 
   /** Files in a folder through which it can run programs or skip questions. */
   readonly projectConfig: ReadonlyArray<string>
-  readonly instructionFile?: string
+  /** Switching off a folder's config drops these too, so acpmux passes them on. */
+  readonly instructionFiles?: ReadonlyArray<string>
+  /** Config files whose denials hold even in a folder that is not trusted. */
+  readonly restrictionFiles?: ReadonlyArray<string>
   /** Its own files: the folder that holds them, how to read a chat there, and how to move one. */
   readonly store?: {
     readonly home: (userHome: string, env: ProcessEnv) => string
@@ -55,8 +58,14 @@ export interface Harness {
     readonly parse: (text: string) => ReadonlyMap<string, boolean>
   }
 
-  /** Its environment, and the `_meta` of its session requests. */
+  /** Its environment and the `_meta` of its session requests. Without these it cannot leave `projectConfig` off. */
   readonly switches?: (launch: Launch) => { readonly env?: Env; readonly meta?: JsonObject }
   /** Escapes what it would expand in prompt text. */
   readonly escapeText?: (text: string) => string
+  /** Whether a session update says that the turn has failed, though its answer will not. */
+  readonly signalsFailure?: (update: JsonObject) => boolean
+  /** Its error for a session that it does not have, if that is not ACP's. */
+  readonly sessionGone?: RegExp
+  /** Its error once the program behind its adapter has ended for good. */
+  readonly crashed?: RegExp
 }

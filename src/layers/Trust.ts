@@ -1,10 +1,11 @@
-import { dirname, isAbsolute, join } from "node:path"
+import { isAbsolute, join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import { requirePerson } from "../domain/actor.ts"
 import { InvalidParams, RemoteRefused, TrustRequired } from "../domain/errors.ts"
 import { own } from "../domain/json.ts"
+import { upFrom } from "../domain/paths.ts"
 import { shellQuote } from "../domain/text.ts"
 import type { TrustLevel } from "../domain/trust.ts"
 import type { Harness } from "../harness/Harness.ts"
@@ -21,9 +22,6 @@ const TrustFile = Schema.Struct({
   schema: Schema.Literal(format),
   folders: Schema.Record({ key: Schema.String, value: Schema.Literal("trusted", "untrusted") }),
 })
-
-const withParents = (folder: string): Array<string> =>
-  dirname(folder) === folder ? [folder] : [folder, ...withParents(dirname(folder))]
 
 const make = Effect.gen(function* () {
   const fs = yield* FileSystem
@@ -42,7 +40,7 @@ const make = Effect.gen(function* () {
       const record = yield* Effect.fromNullable(harness?.trustRecord)
       const text = yield* fs.readText(record.path(home.userHome, home.env))
       const known = yield* Effect.try(() => record.parse(text))
-      const nearest = yield* Effect.fromNullable(withParents(folder).find((each) => known.has(each)))
+      const nearest = yield* Effect.fromNullable(upFrom(folder).find((each) => known.has(each)))
       return known.get(nearest) ? "trusted" : "untrusted"
     }).pipe(Effect.orElseSucceed((): TrustLevel => "unknown"))
 

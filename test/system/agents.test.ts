@@ -65,7 +65,10 @@ describe.each([
     await run("First prompt.")
     await user.ok(["daemon", "stop"])
     rmSync(join(user.home, agent === "claude" ? ".claude/projects" : ".codex/sessions"), { recursive: true })
-    expect((await user.ok(["send", "fix", "Second prompt."])).stderr).toMatch(/history/)
+    const { stderr } = await user.run(["send", "fix", "Second prompt."])
+    expect(stderr).toContain("starts afresh")
+    // Codex loads the session from its index, and finds the store missing only when it is prompted.
+    if (agent === "codex") await user.ok(/acpmux (send .*)/.exec(stderr)[1].split(" "))
     expect(model.requests[1].userTexts.join()).toMatch(/First prompt\.[^]*First answer\.[^]*Second prompt\./)
   })
 
@@ -92,7 +95,6 @@ describe.each([
     await eventually(() => model.requests.length === 2)
     for (const pid of descendants(await user.daemonPid()).slice(1)) process.kill(pid, "SIGKILL")
     const failed = await sending
-    console.log(failed)
     expect(failed.code).toBe(1)
     expect((await user.ok(["send", "fix", "Third prompt."])).stdout).toBe("Back again.\n")
     expect(model.requests[2].text).toContain("First answer.")
@@ -103,17 +105,15 @@ describe.each([
     const type = agent === "claude" ? "rate_limit_error" : "usage_limit_reached"
     model.reply({ status: 429, error: { type, message: "Come back later" } })
     const { code, stderr } = await run("First prompt.")
-    console.log(stderr)
     expect(code).toBe(1)
     expect(stderr).toContain(`acpmux continue fix --to ${other} --start`)
   })
 
   test("fails the turn when its model refuses the request", async () => {
     const { model, run } = await setUp()
-    model.reply(...Array(4).fill({ status: 400, error: { type: "invalid_request_error", message: "No such walrus" } }))
-    const { code, stdout, stderr } = await run("First prompt.")
-    console.log({ code, stdout, stderr })
-    expect(stdout + stderr).toContain("No such walrus")
+    model.reply(...Array(20).fill({ status: 400, error: { type: "invalid_request_error", message: "No such walrus" } }))
+    const { code, stderr } = await run("First prompt.")
+    expect(stderr).toContain("No such walrus")
     expect(code).toBe(1)
   })
 
@@ -121,8 +121,7 @@ describe.each([
     const { model, user, run } = await setUp({ env: { ANTHROPIC_API_KEY: undefined } })
     const config = join(user.home, ".codex/config.toml")
     writeFiles("/", { [config]: readFileSync(config, "utf8").replace(/env_key.*/, "requires_openai_auth = true") })
-    const { code, stdout, stderr } = await run("First prompt.")
-    console.log({ code, stdout, stderr })
+    const { code, stderr } = await run("First prompt.")
     expect(code).toBe(1)
     const [program, ...args] = /is not logged in[^]*Log in with: (.*)/.exec(stderr)[1].split(" ")
     expect(await user.exec(program, [...args, "--help"])).toMatch(/Usage: (claude auth|codex) login/)

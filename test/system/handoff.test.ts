@@ -29,12 +29,11 @@ test("a chat goes from Claude to Codex exactly once although the daemon is kille
   await user.exec("sh", ["-c", "git add -A && git commit -qm parser"])
   const start = "continue fix --to codex --key first --checkpoint HEAD --attest --start".split(" ")
   model.codex.reply([{ say: "Reading the brief." }, { wait: new Promise(() => {}) }])
-  const cutOff = user.run(start)
+  await user.ok(start)
   await eventually(() => model.codex.requests.length === 1, 90_000)
   await user.killDaemon()
-  expect((await cutOff).code).toBe(1)
 
-  await user.run(start)
+  expect((await user.ok(start)).stdout).toContain("Already started, and not sent again")
   const { target, state } = await user.json("continue fix --to codex --key first".split(" "))
   expect(state).toBe("started")
   expect(await user.json(["show", target.name])).toMatchObject({ turnCount: 1, turn: null, queued: 0 })
@@ -49,8 +48,9 @@ test("a chat goes from Claude to Codex exactly once although the daemon is kille
   expect(copiesOf("Write the walrus parser.", model.codex.requests[1])).toBe(1)
 
   model.claude.reply({ say: "Back with Claude." })
-  const back = await user.ok(["continue", target.name, "--to", "claude", "--start"])
-  expect(back.stdout).toContain("Back with Claude.")
+  const back = await user.json(["continue", target.name, "--to", "claude"])
+  await user.ok(["continue", "--handoff", back.handoffId, "--start"])
+  expect((await user.afterTurn(back.target.name, 1)).preview).toBe("Back with Claude.")
   for (const told of ["Write the walrus parser.", "Now add tests.", "The narwhal tests pass."]) {
     expect(copiesOf(told, model.claude.requests.at(-1))).toBe(1)
   }
@@ -66,8 +66,8 @@ test.each([
   await user.ok(["daemon", "stop"])
 
   model[to].reply({ say: "Carrying on." })
-  const { stdout, stderr } = await user.ok(["continue", "--handoff", handoffId, "--start"])
-  expect(stdout, stderr).toContain("Carrying on.")
+  await user.ok(["continue", "--handoff", handoffId, "--start"])
+  expect((await user.afterTurn(target.name, 1)).preview).toBe("Carrying on.")
   expect(model[to].requests.map((request) => copiesOf("Write the walrus parser.", request))).toEqual([1])
   expect((await user.ok(["log", target.name, "--json"])).stdout).not.toContain("resume_failed")
 })
@@ -79,6 +79,7 @@ test("a path in a capsule stays text, though Claude attaches the same path in a 
   model.codex.reply({ say: `See ${mentions}` })
   await user.ok(["run", "-a", "codex", "--name", "fix", `Look at ${mentions}`])
   await user.ok(["continue", "fix", "--to", "claude", "--start"])
+  await user.afterTurn("fix-claude", 1)
   expect(model.claude.requests[0].text).toContain("private.txt")
   expect(model.claude.everything.join()).not.toContain("the private words")
 

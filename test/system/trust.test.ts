@@ -24,7 +24,7 @@ describe.each([
   ["codex", ["command", "server"]],
 ])("%s", (agent, everything) => {
   async function setUp() {
-    const model = (await mockModel())
+    const model = await mockModel()
     const user = realUser(model)
     const marks = join(user.home, "marks")
     mkdirSync(marks)
@@ -84,8 +84,10 @@ test("Claude obeys the deny rules of a folder that is not trusted", async () => 
     "keys/one": "the private words",
     "open.txt": "the public words",
   })
-  model.claude.reply([".env", "keys/one", "open.txt"].map((name) => ({ tool: "Read", input: { file_path: join(user.project, name) } })))
+  model.claude.reply(
+    [".env", "keys/one", "open.txt"].map((name) => ({ tool: "Read", input: { file_path: join(user.project, name) } })),
+  )
   await user.ok(["run", "-a", "claude", "Read them."])
-  expect(model.claude.requests[1].text).toContain("the public words")
-  expect(model.claude.requests[1].text).not.toContain("the private words")
+  expect(model.claude.requests[1].toolResults.join()).toContain("the public words")
+  expect(model.claude.requests[1].toolResults.join()).not.toContain("the private words")
 })

@@ -139,7 +139,11 @@ export function runScriptedAgent({ input, output, env, exit, store }: AgentProce
         return {
           protocolVersion: 1,
           agentInfo: { name: "acpmux-scripted-agent", title: "Scripted agent (no model)", version: "1" },
-          agentCapabilities: { loadSession: true, sessionCapabilities: quirks.loadOnly ? {} : { resume: {} } },
+          agentCapabilities: {
+            loadSession: true,
+            promptCapabilities: { image: true, embeddedContext: true },
+            sessionCapabilities: { systemPrompt: {}, ...(quirks.loadOnly ? {} : { resume: {} }) },
+          },
         }
       case "session/new": {
         const sessionId = randomUUID()

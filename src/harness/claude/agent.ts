@@ -1,5 +1,6 @@
 import { join } from "node:path"
-import { dig, isObject } from "../../domain/json.ts"
+import * as Either from "effect/Either"
+import { dig, isObject, type JsonObject, parseJson } from "../../domain/json.ts"
 import { type Harness, type ProcessEnv, Reach } from "../Harness.ts"
 import { confinement } from "./confinement.ts"
 import { reader } from "./reader.ts"
@@ -7,12 +8,25 @@ import { travel } from "./travel.ts"
 
 const claudeHome = (userHome: string, env: ProcessEnv): string => env.CLAUDE_CONFIG_DIR || join(userHome, ".claude")
 
+const settingsFiles = [".claude/settings.json", ".claude/settings.local.json"]
+
+/** The user's own settings, and of the project's only the rules that deny or ask. */
+function withoutProject(settings: ReadonlyArray<string>): JsonObject {
+  const rules = (list: string): Array<unknown> =>
+    settings
+      .flatMap((text) => dig(Either.getOrUndefined(parseJson(text)), "permissions", list))
+      .filter((rule) => typeof rule === "string")
+      // `/path` is relative to the settings file's project, and these rules come from no file.
+      .map((rule) => rule.replace(/^(Read|Edit|Write)\(\/(?!\/)/, "$1(./"))
+  return { settingSources: ["user"], settings: { permissions: { deny: rules("deny"), ask: rules("ask") } } }
+}
+
 export const claude: Harness = {
   family: "claude",
   title: "Claude Code",
   argv: ["claude-agent-acp"],
   installCommand: "npm install -g @agentclientprotocol/claude-agent-acp",
-  loginCommand: "claude auth login",
+  loginCommand: "claude-agent-acp --cli auth login",
 
   narrowMode: "default",
   modes: {
@@ -27,8 +41,9 @@ export const claude: Harness = {
   confinedWhenRemote: true,
   confinement,
 
-  projectConfig: [".claude/settings.json", ".claude/settings.local.json", ".mcp.json"],
-  instructionFile: "CLAUDE.md",
+  projectConfig: [...settingsFiles, ".mcp.json", ".claude/agents", ".claude/commands", ".claude/skills"],
+  instructionFiles: ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"],
+  restrictionFiles: settingsFiles,
   store: { home: claudeHome, reader, travel },
   trustRecord: {
     path: (userHome, env) => join(env.CLAUDE_CONFIG_DIR || userHome, ".claude.json"),
@@ -41,14 +56,12 @@ export const claude: Harness = {
     },
   },
 
-  switches: ({ loadsProjectConfig, instructions, remoteOrigin }) => ({
+  switches: ({ loadsProjectConfig, restrictions, remoteOrigin }) => ({
     // A schedule in a moved store would revive on load and start turns with no prompt.
     env: remoteOrigin ? { CLAUDE_CODE_DISABLE_CRON: "1" } : {},
-    meta: {
-      ...(loadsProjectConfig ? {} : { claudeCode: { options: { settingSources: ["user"] } } }),
-      ...(instructions === undefined ? {} : { systemPrompt: { append: instructions } }),
-    },
+    meta: loadsProjectConfig ? {} : { claudeCode: { options: withoutProject(restrictions) } },
   }),
+  crashed: /start a new session/i,
   // It sends the file that `@path` names to the model unasked. An `@` inside a word, as in an address, is safe.
   escapeText: (text) => text.replace(/(?<![A-Za-z0-9\\])@(?=\S)/g, "\\@"),
 }

@@ -2,6 +2,7 @@ import { join } from "node:path"
 import * as Either from "effect/Either"
 import { parse as parseToml } from "smol-toml"
 import { dig, digText, isObject, type JsonObject, parseJson } from "../../domain/json.ts"
+import { upFrom } from "../../domain/paths.ts"
 import { type Harness, type ProcessEnv, Reach } from "../Harness.ts"
 import { reader } from "./reader.ts"
 import { travel } from "./travel.ts"
@@ -15,7 +16,7 @@ export const codex: Harness = {
   title: "Codex",
   argv: ["codex-acp"],
   installCommand: "npm install -g @agentclientprotocol/codex-acp",
-  loginCommand: "codex login",
+  loginCommand: "codex-acp cli login",
 
   narrowMode: "read-only",
   modes: {
@@ -28,7 +29,7 @@ export const codex: Harness = {
   neverAsking: ["read-only", "agent", "agent-full-access"],
 
   projectConfig: [".codex/config.toml", ".codex/rules", ".codex/hooks.json"],
-  instructionFile: "AGENTS.md",
+  instructionFiles: ["AGENTS.md"],
   store: { home: codexHome, reader, travel },
   trustRecord: {
     path: (userHome, env) => join(codexHome(userHome, env), "config.toml"),
@@ -41,13 +42,11 @@ export const codex: Harness = {
       ),
   },
 
-  switches({ cwd, env, loadsProjectConfig, instructions }) {
+  switches({ cwd, env, loadsProjectConfig }) {
     const own = asObject(Either.getOrUndefined(parseJson(env.CODEX_CONFIG ?? "{}")))
-    const withoutProject = {
-      ...own,
-      projects: { ...asObject(own.projects), [cwd]: { trust_level: "untrusted" } },
-      ...(instructions === undefined ? {} : { developer_instructions: instructions }),
-    }
+    // It also loads the config of each folder above, by that folder's trust.
+    const distrusted = Object.fromEntries(upFrom(cwd).map((folder) => [folder, { trust_level: "untrusted" }]))
+    const withoutProject = { ...own, projects: { ...asObject(own.projects), ...distrusted } }
     return {
       env: {
         INITIAL_AGENT_MODE: "read-only",
@@ -55,4 +54,6 @@ export const codex: Harness = {
       },
     }
   },
+  signalsFailure: (update) => digText(update, "_meta", "codex", "threadStatus", "type") === "systemError",
+  sessionGone: /thread not found/,
 }

@@ -66,7 +66,7 @@ const make = Effect.gen(function* () {
   const launch = Effect.fnUntraced(function* (chat: Chat) {
     const table = yield* profile.current
     const { file } = chat.state()
-    const { command, params } = yield* planLaunch(table, file)
+    const { command, wishes } = yield* planLaunch(table, file)
     let pid: number | undefined
     yield* Effect.addFinalizer(() => (pid === undefined ? Effect.void : ledger.leave(pid)))
     const child = yield* Effect.mapError(processes.spawn(command), (error) =>
@@ -76,7 +76,7 @@ const make = Effect.gen(function* () {
     yield* ledger.enter(pid)
     const link = yield* openLink(chat, child)
     const seconds = table.config.agents?.startSeconds ?? 60
-    const records = yield* Effect.timeoutFail(handshake(link, table, file, params), {
+    const records = yield* Effect.timeoutFail(handshake(link, table, file, wishes), {
       duration: `${seconds} seconds`,
       onTimeout: () => {
         const message = withLastWords(
@@ -137,6 +137,7 @@ const make = Effect.gen(function* () {
       yield* outside.requireNoOtherWriter(chat.state().file)
       const known = running.get(chat)
       if (known?.link.isLost()) yield* end(chat, known, mux("exited", { message: (yield* known.link.lost).message }))
+      else if (known?.users === 0 && known.link.isSpent) yield* end(chat, known, mux("stopped", { reason: "failed" }))
       // It would answer without knowing those turns, and its next write would branch them off.
       else if (known?.users === 0 && (yield* outside.wentOnOutside(chat.state().file))) {
         yield* end(chat, known, mux("stopped", { reason: "outdated" }))

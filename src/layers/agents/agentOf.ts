@@ -1,14 +1,17 @@
 // What the rest of the daemon can do with an agent whose session is open.
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import { AgentFailed, type InvalidParams, type RpcFailure } from "../../domain/errors.ts"
 import { type Entry, mux } from "../../domain/events.ts"
-import { isObject, type JsonObject } from "../../domain/json.ts"
+import type { JsonObject } from "../../domain/json.ts"
 import type { AgentView } from "../../domain/sessionFile.ts"
 import type { ProfileTable } from "../../harness/profiles.ts"
 import type { Agent } from "../../services/Agents.ts"
 import type { Chat } from "../../services/Chats.ts"
+import { fitPrompt } from "./capabilities.ts"
 import { answerFailure } from "./failures.ts"
 import type { Link, LinkLost } from "./link.ts"
+import { sendPrompt } from "./prompt.ts"
 import { changeMode, changeModel, changeOption } from "./settings.ts"
 
 export function agentOf(chat: Chat, link: Link, table: () => ProfileTable): Agent {
@@ -34,15 +37,16 @@ export function agentOf(chat: Chat, link: Link, table: () => ProfileTable): Agen
     )
 
   return {
-    prompt: (prompt) =>
+    prompt: (given) =>
       Effect.suspend(() => {
-        const answer = link.begin("session/prompt", { sessionId, prompt }).pipe(
-          Effect.catchTag("RpcFailure", explain),
-          Effect.map((result) => (isObject(result) ? result : {})),
-        )
-        return Effect.as(Effect.ignore(chat.note([outgoing("session/prompt", { sessionId, prompt })])), answer)
+        const prompt = fitPrompt(chat.state().file, given)
+        if (Either.isLeft(prompt)) return Effect.succeed(Effect.fail(prompt.left))
+        const answer = sendPrompt(chat, link, prompt.right, explain)
+        const sent = outgoing("session/prompt", { sessionId, prompt: prompt.right })
+        return Effect.as(Effect.ignore(chat.note([sent])), answer)
       }),
     cancel: Effect.suspend(() => {
+      if (link.turn !== undefined) link.turn.isCancelled = true
       link.notify("session/cancel", { sessionId })
       return Effect.ignore(chat.note([outgoing("session/cancel", { sessionId })]))
     }),

@@ -1,5 +1,4 @@
 // What is spawned for a chat, and what its session requests carry.
-import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import { AgentFailed } from "../../domain/errors.ts"
 import { type JsonObject, own } from "../../domain/json.ts"
@@ -11,30 +10,15 @@ import { Home } from "../../services/Home.ts"
 import type { Command } from "../../services/Processes.ts"
 import { Sandbox } from "../../services/Sandbox.ts"
 import { Trust } from "../../services/Trust.ts"
+import { readUntrusted } from "./project.ts"
 
-export interface SessionParams {
+export interface SessionWishes {
   readonly cwd: string
   readonly mcpServers: ReadonlyArray<JsonObject>
+  /** The instruction files that the agent will not load by itself. */
+  readonly instructions: ReadonlyArray<string>
   readonly _meta?: JsonObject
 }
-
-/** It may travel in an environment variable, which the kernel caps at 128 KiB. */
-const maxInstructionBytes = 32 * 1024
-
-/** A link is followed only within the folder: it could otherwise send any file of the user's to the model. */
-const readInstructions = (cwd: string, name: string): Effect.Effect<string | undefined, never, FileSystem> =>
-  Effect.gen(function* () {
-    const fs = yield* FileSystem
-    const path = yield* fs.realPath(join(cwd, name))
-    if (!path.startsWith(join(cwd, "/")) || (yield* fs.stat(path)).type !== "file") return undefined
-    const start = yield* (yield* fs.open(path, "read")).read(0, maxInstructionBytes + 1)
-    const text = new TextDecoder().decode(start.subarray(0, maxInstructionBytes))
-    const note = start.length > maxInstructionBytes ? `\n\n(Cut here. Read ${name} for the rest.)` : ""
-    return `The project's instructions, from ${name}:\n\n${text}${note}`
-  }).pipe(
-    Effect.scoped,
-    Effect.orElseSucceed(() => undefined),
-  )
 
 const computerUseBridge = ({ selfArgv: [command, ...args], directory }: Home["Type"], chat: string): JsonObject => ({
   name: "cmux-cua",
@@ -57,20 +41,23 @@ export const planLaunch = Effect.fnUntraced(function* (table: ProfileTable, file
   const harness = harnessOf(file.family) ?? harnessOf(familyOfArgv(profile.argv))
   const remoteOrigin = file.remoteOrigin === true
   const loadsProjectConfig = !remoteOrigin && (yield* (yield* Trust).levelFor(cwd, file.family)) === "trusted"
-  const instructionFile = loadsProjectConfig ? undefined : harness?.instructionFile
-  const instructions = instructionFile === undefined ? undefined : yield* readInstructions(cwd, instructionFile)
+  const { instructions, restrictions } =
+    loadsProjectConfig || harness === undefined
+      ? { instructions: [], restrictions: [] }
+      : yield* readUntrusted(harness, file, cwd)
 
   const chosenEnv = remoteOrigin ? {} : { ...own(table.config.presets, file.preset ?? "")?.env, ...file.sessionEnv }
   const env = { ...home.env, PWD: cwd, ...profile.env, ...chosenEnv }
-  const switches = harness?.switches?.({ cwd, env, loadsProjectConfig, instructions, remoteOrigin })
+  const switches = harness?.switches?.({ cwd, env, loadsProjectConfig, restrictions, remoteOrigin })
   const plain: Command = { argv: profile.argv, cwd, env: { ...env, ...switches?.env } }
   const command = remoteOrigin && harness?.confinedWhenRemote ? yield* (yield* Sandbox).confine(plain, file) : plain
 
   const bridge = table.config.computerUse === undefined ? [] : [computerUseBridge(home, file.name)]
-  const params: SessionParams = {
+  const wishes: SessionWishes = {
     cwd,
+    instructions,
     mcpServers: remoteOrigin ? [] : [...(file.mcpServers ?? []), ...bridge],
     ...(switches?.meta && { _meta: switches.meta }),
   }
-  return { command, params }
+  return { command, wishes }
 })

@@ -8,18 +8,22 @@ import type { ProfileTable } from "../../harness/profiles.ts"
 import { harnessOf } from "../../harness/registry.ts"
 import type { ExitStatus, SpawnFailed } from "../../services/Processes.ts"
 
+/** Both adapters use this code, which stable ACP does not have. */
+const quotaExceeded = -32003
+
 export function answerFailure(
   table: ProfileTable,
   file: SessionFile,
   { code, message, data }: RpcFailure,
 ): AgentFailed {
   const detail = typeof data === "string" ? data : (digText(data, "message") ?? digText(data, "details"))
-  const said = abbreviate(detail === undefined || message.includes(detail) ? message : `${message}: ${detail}`, 1000)
+  const whole = detail === undefined || message.includes(detail) ? message : `${message}: ${detail}`
+  const said = abbreviate(whole.replace(/^Internal error: /, ""), 1000)
   if (digText(data, "reason") === "thread_active_writer") {
     const advice = `${file.harness} has this chat open in another program. Close it there, then try again.`
     return new AgentFailed({ reason: "agent.session_in_use", message: advice })
   }
-  if (isUsageLimit(`${message} ${JSON.stringify(data)}`)) {
+  if (code === quotaExceeded || isUsageLimit(`${message} ${JSON.stringify(data)}`)) {
     const other = table.profiles.find(({ family, kind }) => family !== file.family && kind !== "terminal")?.name
     const command = `acpmux continue ${file.name} --to ${shellQuote(other ?? "HARNESS")} --start`
     const advice = `${file.harness} hit a usage limit: ${said}\nCarry on with another agent: ${command}`

@@ -9,7 +9,8 @@ import { type AgentView, modelOf, modeOf, type SessionFile } from "../../domain/
 import { version } from "../../domain/version.ts"
 import { wantedMode } from "../../harness/asking.ts"
 import type { ProfileTable } from "../../harness/profiles.ts"
-import type { SessionParams } from "./command.ts"
+import { fitSession } from "./capabilities.ts"
+import type { SessionWishes } from "./command.ts"
 import { answerFailure } from "./failures.ts"
 import type { Link } from "./link.ts"
 import { changeMode, changeModel, changeOption } from "./settings.ts"
@@ -21,7 +22,7 @@ export const handshake = Effect.fnUntraced(function* (
   link: Link,
   table: ProfileTable,
   file: SessionFile,
-  params: SessionParams,
+  wishes: SessionWishes,
 ) {
   const explain = (failure: RpcFailure): Effect.Effect<never, AgentFailed> => answerFailure(table, file, failure)
   const call = (method: string, body: object) => Effect.catchTag(link.begin(method, body), "RpcFailure", explain)
@@ -42,6 +43,8 @@ export const handshake = Effect.fnUntraced(function* (
     return yield* startFailed(`${file.harness} does not speak version 1 of ACP`)
   }
   const { agentInfo, agentCapabilities } = greeting
+  const { params, omissions } = fitSession(file.harness, agentCapabilities, wishes)
+  records.push(...omissions.map((error) => mux("setting_failed", { error })))
 
   const reopen = Effect.gen(function* () {
     const canResume = isObject(dig(agentCapabilities, "sessionCapabilities", "resume"))
@@ -64,6 +67,7 @@ export const handshake = Effect.fnUntraced(function* (
   link.phase = "opening"
   let session = reopened && Either.getOrUndefined(reopened)
   const blank = session === undefined
+  link.isJustReopened = !blank
   if (session === undefined) {
     link.sessionId = undefined
     session = yield* open("session/new", params)

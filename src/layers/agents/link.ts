@@ -8,6 +8,7 @@ import { PermissionRequest } from "../../domain/acp.ts"
 import { AgentFailed, Code, type RpcFailure, type StorageFailed } from "../../domain/errors.ts"
 import { type Entry, mux } from "../../domain/events.ts"
 import { decode, dig, digText, isObject, type JsonObject } from "../../domain/json.ts"
+import { harnessOf } from "../../harness/registry.ts"
 import { lineChannel } from "../../rpc/wire/channel.ts"
 import { type Call, cancelMethod, type Id, type Incoming, makePeer, methodNotFound } from "../../rpc/wire/peer.ts"
 import type { Chat } from "../../services/Chats.ts"
@@ -16,6 +17,12 @@ import type { Child } from "../../services/Processes.ts"
 import { describeExit, withLastWords } from "./failures.ts"
 
 export type LinkLost = AgentFailed | StorageFailed
+
+export interface TurnNotes {
+  isCancelled: boolean
+  /** Set once the agent has signalled that the turn failed: its last message after that. */
+  failure: string | undefined
+}
 
 export interface Link {
   /** Sends at once, and gives the wait for the answer. */
@@ -31,6 +38,11 @@ export interface Link {
   /** The last mode that the agent announced by itself. */
   announcedMode: string | undefined
   holdsGrant: boolean
+  turn: TurnNotes | undefined
+  /** Its session was loaded, and has not been prompted since. */
+  isJustReopened: boolean
+  /** It still runs, but only a new process can take another prompt. */
+  isSpent: boolean
 }
 
 const settingUpdates = new Set(["current_mode_update", "config_option_update"])
@@ -44,7 +56,8 @@ export const openLink = Effect.fnUntraced(function* (chat: Chat, child: Child) {
   const asking = yield* FiberMap.make<Id>()
   /** A permission request may name a tool call by id alone, and rules need its title and kind. */
   const toolCalls = new Map<unknown, JsonObject>()
-  const { harness } = chat.state().file
+  const { harness, family } = chat.state().file
+  const signalsFailure = harnessOf(family)?.signalsFailure
   let lastWords = ""
   let junkLines = 0
   let isLost = false
@@ -66,6 +79,11 @@ export const openLink = Effect.fnUntraced(function* (chat: Chat, child: Child) {
     })
   }
 
+  function trackFailure(turn: TurnNotes, kind: string, update: JsonObject): void {
+    if (kind !== "agent_message_chunk") turn.failure ??= signalsFailure?.(update) ? "" : undefined
+    else if (turn.failure !== undefined) turn.failure = digText(update, "content", "text") ?? turn.failure
+  }
+
   function kindOf({ method, params }: Call): string {
     const update = method === "session/update" ? dig(params, "update") : undefined
     const kind = digText(update, "sessionUpdate")
@@ -73,6 +91,7 @@ export const openLink = Effect.fnUntraced(function* (chat: Chat, child: Child) {
     if (kind.startsWith("tool_call")) trackToolCall(update)
     // Such as a subagent's: it is kept, but is no part of this conversation.
     if (link.sessionId !== undefined && dig(params, "sessionId") !== link.sessionId) return method
+    if (link.turn !== undefined) trackFailure(link.turn, kind, update)
     if (kind === "current_mode_update") link.announcedMode = digText(update, "currentModeId")
     const isReplay = link.phase === "loading" || (link.phase === "opening" && settingUpdates.has(kind))
     return isReplay && kind !== "available_commands_update" ? `${kind}.replay` : kind
@@ -84,6 +103,9 @@ export const openLink = Effect.fnUntraced(function* (chat: Chat, child: Child) {
     if (Either.isLeft(decoded)) {
       return peer.respond(id, Either.left({ code: Code.invalidParams, message: `Invalid params: ${decoded.left}` }))
     }
+    const withdrawn = Effect.sync(() => peer.respond(id, Either.right({ outcome: { outcome: "cancelled" } })))
+    // It crossed the cancel on the wire. No policy may approve it now.
+    if (link.turn?.isCancelled) return yield* withdrawn
     const given = Object.entries(decoded.right.toolCall).filter(([, value]) => value !== null)
     const toolCall = { ...toolCalls.get(decoded.right.toolCall.toolCallId), ...Object.fromEntries(given) }
     const decision = yield* permissions.ask(chat, { ...decoded.right, sessionId: chat.id, toolCall })
@@ -91,7 +113,6 @@ export const openLink = Effect.fnUntraced(function* (chat: Chat, child: Child) {
       link.holdsGrant ||= option?.kind === "allow_always"
       peer.respond(id, Either.right({ outcome }))
     })
-    const withdrawn = Effect.sync(() => peer.respond(id, Either.right({ outcome: { outcome: "cancelled" } })))
     yield* FiberMap.run(
       asking,
       id,
@@ -137,6 +158,9 @@ export const openLink = Effect.fnUntraced(function* (chat: Chat, child: Child) {
     sessionId: undefined,
     announcedMode: undefined,
     holdsGrant: false,
+    turn: undefined,
+    isJustReopened: false,
+    isSpent: false,
   }
 
   const lose = (cause: LinkLost): Effect.Effect<boolean> =>

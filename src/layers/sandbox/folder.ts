@@ -2,12 +2,13 @@
 import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as RcMap from "effect/RcMap"
+import { contains, upFrom } from "../../domain/paths.ts"
 import { harnesses } from "../../harness/registry.ts"
 import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import { Processes } from "../../services/Processes.ts"
 import { CannotConfine, type Mount, mount } from "./bubblewrap.ts"
-import { contains, realPathOf, upFrom } from "./paths.ts"
+import { realPathOf } from "./paths.ts"
 import type { GitFacts, Repository } from "./repository.ts"
 
 const agentConfig = harnesses.flatMap(({ projectConfig }) => projectConfig)

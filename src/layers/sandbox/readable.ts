@@ -1,11 +1,12 @@
 // What a confined agent sees outside its folder: the system, the user's toolchains, and nothing else.
 import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from "node:path"
 import * as Effect from "effect/Effect"
+import { contains, upFrom } from "../../domain/paths.ts"
 import { harnesses } from "../../harness/registry.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import { CannotConfine, type Mount, mount } from "./bubblewrap.ts"
-import { contains, realPathOf, upFrom } from "./paths.ts"
+import { realPathOf } from "./paths.ts"
 
 const words = (text: string): ReadonlyArray<string> => text.trim().split(/\s+/)
 

@@ -1,11 +1,12 @@
 // The git repository around a chat's folder, and the files from which git takes commands to run.
 import { basename, dirname, join, resolve } from "node:path"
 import * as Effect from "effect/Effect"
+import { contains, upFrom } from "../../domain/paths.ts"
 import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import { Processes } from "../../services/Processes.ts"
 import { CannotConfine } from "./bubblewrap.ts"
-import { contains, realPathOf, upFrom } from "./paths.ts"
+import { realPathOf } from "./paths.ts"
 
 export interface Repository {
   readonly top: string

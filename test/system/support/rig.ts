@@ -85,8 +85,12 @@ export function realUser(model, { config = {}, env = {} } = {}) {
 
   /** Waits until a chat asks for permission, and gives the request. */
   const question = async (chat) =>
-    (await eventually(async () => JSON.parse((await user.run(["show", chat, "--json"])).stdout || "{}").pending?.[0], 90_000))
-      .request
+    (
+      await eventually(
+        async () => JSON.parse((await user.run(["show", chat, "--json"])).stdout || "{}").pending?.[0],
+        90_000,
+      )
+    ).request
 
   /** Waits until a chat has finished that many turns, and gives its details. */
   const afterTurn = (chat, count) =>
