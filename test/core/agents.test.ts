@@ -134,7 +134,7 @@ describe("a faulty agent", () => {
   }
 
   for (const [harness, reason, advice] of [
-    ["claude", "agent.auth_required", "claude auth login"],
+    ["claude", "agent.auth_required", "claude-agent-acp --cli auth login"],
     ["codex", "agent.not_installed", "npm install -g @agentclientprotocol/codex-acp"],
     ["gemini", "harness.unavailable", "npm install -g @google/gemini-cli"],
   ]) {
