@@ -1,7 +1,6 @@
 import { spawn as nodeSpawn } from "node:child_process"
 import { access, constants, stat } from "node:fs/promises"
 import { delimiter, isAbsolute, join } from "node:path"
-import { buffer, text } from "node:stream/consumers"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -14,9 +13,11 @@ type Service = Processes["Type"]
 
 /** A negative pid names a process group. One that is gone already is fine. */
 export const signal = (pid: number, name: NodeJS.Signals): Effect.Effect<void> =>
-  Effect.ignore(Effect.try(() => process.kill(pid, name)))
+  Effect.ignore(Effect.try({ try: () => process.kill(pid, name), catch: () => "gone" as const }))
 
-const start = ({ argv: [program, ...args], env, cwd, foreground }: Command): Effect.Effect<Child, SpawnFailed> =>
+type Started = Child & { readonly hasExited: Effect.Effect<boolean> }
+
+const start = ({ argv: [program, ...args], env, cwd, foreground }: Command): Effect.Effect<Started, SpawnFailed> =>
   Effect.async((resume) => {
     const fail = (error: unknown): void =>
       resume(new SpawnFailed({ code: digText(error, "code") ?? "", message: digText(error, "message") ?? "" }))
@@ -29,7 +30,7 @@ const start = ({ argv: [program, ...args], env, cwd, foreground }: Command): Eff
       // A program may end without reading its input.
       child.stdin.on("error", () => {})
       const { pid, stdin, stdout, stderr } = child
-      resume(Effect.succeed({ pid, stdin, stdout, stderr, exited: Deferred.await(exited) }))
+      resume(Effect.succeed({ pid, stdin, stdout, stderr, exited: Deferred.await(exited), hasExited: Deferred.isDone(exited) }))
     } catch (error) {
       fail(error)
     }
@@ -39,9 +40,11 @@ const spawn: Service["spawn"] = (command) =>
   Effect.acquireRelease(start(command), (child) =>
     Effect.gen(function* () {
       const target = command.foreground ? child.pid : -child.pid
-      child.stdin.end()
-      yield* signal(target, "SIGTERM")
-      yield* Effect.timeoutOption(Effect.interruptible(child.exited), command.grace ?? "2 seconds")
+      if (!(yield* child.hasExited)) {
+        child.stdin.end()
+        yield* signal(target, "SIGTERM")
+        yield* Effect.timeoutOption(Effect.interruptible(child.exited), command.grace ?? "2 seconds")
+      }
       // Also after a clean exit, which leaves its children running.
       yield* signal(target, "SIGKILL")
       yield* child.exited
@@ -53,10 +56,10 @@ const run: Service["run"] = Effect.fnUntraced(function* (command, input) {
   const child = yield* spawn(command)
   child.stdin.end(input)
   const [stdout, stderr] = yield* Effect.tryPromise({
-    try: () => Promise.all([buffer(child.stdout), text(child.stderr)]),
+    try: () => Promise.all([child.stdout.toArray(), child.stderr.toArray()]),
     catch: (error) => new SpawnFailed({ code: "EIO", message: String(error) }),
   })
-  return { ...(yield* child.exited), stdout, stderr }
+  return { ...(yield* child.exited), stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString() }
 }, Effect.scoped)
 
 const isProgram = (path: string): Promise<boolean> =>

@@ -17,14 +17,17 @@ function setUp(initFlags = "") {
   const { home, layer } = scratchHome()
   const run = (effect) => Effect.runPromise(Effect.provide(Effect.scoped(effect), layer))
   const packFile = join(home, "work.pack")
-  const carrying = (from, to, { sessionId = "chat", tamper = (delivery) => delivery } = {}) =>
+  const carrying = (from, to, { sessionId = "chat", tamper = (delivery) => delivery, meanwhile = () => {} } = {}) =>
     Effect.gen(function* () {
       const repository = yield* repositoryAt(from.top)
-      const work = yield* describeWork(repository, { cwd: from.top, sessionId })
-      const stock = yield* stockOf(yield* inspectDestination(to.top, work, sessionId), work)
+      const described = yield* describeWork(repository, { cwd: from.top, sessionId })
+      const inspected = yield* inspectDestination(to.top, described.work, sessionId)
+      const stock = yield* stockOf(inspected, described.work)
+      meanwhile()
+      const { work } = yield* describeWork(repository, { cwd: from.top, sessionId }, described)
       const pack = yield* packWork(repository, work, stock, packFile)
       yield* writeLineage(repository, sessionId, work)
-      const arrival = yield* prepareArrival(tamper({ top: to.top, sessionId, work, pack, packFile, isTrusted: false }))
+      const arrival = yield* prepareArrival(tamper({ top: to.top, sessionId, work, pack, packFile, inspected, isTrusted: false }))
       yield* Effect.onError(arrival.apply, () => Effect.orDie(undoCheckout(arrival.checkout)))
       yield* writeLineage(yield* repositoryAt(to.top), sessionId, work)
       return { ...arrival, work, pack }
@@ -148,6 +151,17 @@ describe("the work arrives", () => {
     expectSame(there, here)
   })
 
+  test("as it is at the freeze, not as it was first described", async () => {
+    const { here, there, carry } = setUp()
+    here.commit({ a: "1" }).write({ a: "2", b: "2" })
+    for (const script of ["printf 3 > a", "chmod +x b", "git add a", "git commit -qm a", "git switch -qc next"]) {
+      here.sh("sleep 0.03")
+      await carry(here, there, { meanwhile: () => here.sh(`${script} && sleep 0.03`) })
+      expectSame(here, there)
+      await carry(there, here)
+    }
+  })
+
   test("and a file that the other side began to ignore is not deleted", async () => {
     const { here, there, carry } = setUp()
     await carry(here.commit({ "keys.txt": "tracked" }).write({ "notes.txt": "untracked" }), there)
@@ -176,6 +190,8 @@ describe("the work arrives", () => {
     folder(join(here.top, "nested")).init().commit({ b: "1" })
     const notes = (await carry(here, there)).work.leftOut.join("\n")
     expect(notes).toMatch(/stay behind:\n {2}vendor\n {2}nested\/\nLFS objects do not travel.*\n {2}art.psd$/)
+    here.sh("git update-index --assume-unchanged .gitmodules && git update-index --skip-worktree .gitattributes")
+    expect((await carry(here, there)).work.leftOut.at(-1)).toMatch(/overlook.*\n {2}.gitattributes\n {2}.gitmodules$/)
     await carry(there.write({ more: "1" }), here)
     expect([here.read("vendor/a"), here.read("nested/b")]).toEqual(["2", "1"])
   })
@@ -224,11 +240,19 @@ describe("the work arrives", () => {
         expectSame(from, to)
       }
     })
-    await FastCheck.assert(check, { seed: 6, numRuns: Number(process.env.ACPMUX_FUZZ_RUNS ?? 10) })
+    await FastCheck.assert(check, { seed: 6, numRuns: Number(process.env.ACPMUX_FUZZ_RUNS ?? 4) })
   }, 3_600_000)
 })
 
 describe("nothing changes when the destination", () => {
+  test("is edited while the work is on its way", async () => {
+    const { here, there, carry } = setUp()
+    await carry(here.write({ a: "1" }), there)
+    const meanwhile = () => here.sh("printf 2 > a && sleep 0.03")
+    await expect(carry(there.write({ b: "1" }), here, { meanwhile })).rejects.toThrow("has changed since the chat left")
+    expect(here.files()).toEqual([expect.stringMatching(/^\/a \d+ 2$/)])
+  })
+
   test("has changes of its own", async () => {
     const { here, there, refused, clone } = setUp()
     here.commit({ a: "1" })

@@ -32,6 +32,8 @@ export interface Machine {
   readonly home: Home["Type"]
   /** An empty folder, in which its commands run. */
   readonly project: string
+  /** An empty folder, first on its PATH. */
+  readonly programs: string
   /** Each gives what the command printed. */
   readonly acpmux: (args: ReadonlyArray<string>, options?: RunOptions) => Scene<string>
   readonly git: (...args: ReadonlyArray<string>) => Scene<string>
@@ -66,12 +68,13 @@ export const makeStage: Scene<Stage> = Effect.gen(function* () {
 
   const machine: Stage["machine"] = Effect.fnUntraced(function* (name, config = {}) {
     const userHome = join(root, name)
-    const env: ProcessEnv = { HOME: userHome, PATH: process.env.PATH, XDG_CACHE_HOME: join(root, "cache") }
+    const programs = join(userHome, "bin")
+    const env: ProcessEnv = { HOME: userHome, PATH: `${programs}:${process.env.PATH}`, XDG_CACHE_HOME: join(root, "cache") }
     const home = homeFrom(env)
     const project = join(userHome, "app")
     const agent = (family: string) => ({ argv: [...home.selfArgv, "scripted-agent"], family })
     const harnesses = { alpha: agent("alpha"), beta: agent("beta"), ...config.harnesses }
-    yield* Effect.forEach([project, home.directory], fs.makeDirectory)
+    yield* Effect.forEach([project, programs, home.directory], fs.makeDirectory)
     yield* fs.writeAtomic(join(home.directory, "config.json"), JSON.stringify({ ...config, harnesses }))
 
     const run = Effect.fnUntraced(function* (
@@ -93,7 +96,7 @@ export const makeStage: Scene<Stage> = Effect.gen(function* () {
     const acpmux: Machine["acpmux"] = (args, options) => run(home.selfArgv, ["acpmux", ...args], options)
     const git: Machine["git"] = (...args) => run(["git", ...gitIdentity], ["git", ...args], { isHidden: true })
     yield* Effect.addFinalizer(() => Effect.ignoreLogged(acpmux(["daemon", "stop"], { isHidden: true })))
-    return { home, project, acpmux, git }
+    return { home, project, programs, acpmux, git }
   })
 
   return { machine, show, narrate: (text) => write(`\n${paint("cyan", `# ${text}`)}`) }

@@ -14,8 +14,8 @@ export interface Destination {
 }
 
 const guardWords = {
-  peer: "peer (it keeps its policy and mode, and brings no hooks, MCP servers or environment)",
-  web: "web (it asks before it acts, and brings no hooks, MCP servers or environment)",
+  peer: "peer (keeps its policy; brings no hooks, MCP servers or environment)",
+  web: "web (asks before it acts; brings no hooks, MCP servers or environment)",
 }
 
 const totalOf = (files: ReadonlyArray<{ readonly size: number }>): number =>

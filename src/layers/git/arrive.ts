@@ -18,6 +18,8 @@ export interface Delivery {
   readonly work: Work
   readonly pack: Pack
   readonly packFile: string
+  /** What was at `top` when the move began. */
+  readonly inspected: Destination | undefined
   /** False if the sender must not get to see what git ignores here. */
   readonly isTrusted: boolean
 }
@@ -26,7 +28,7 @@ const createRepository = Effect.fnUntraced(function* (top: string, { objectForma
   yield* onDisk(() => mkdir(top, { recursive: true }))
   yield* (yield* gitIn(top)).run(["init", "--quiet", `--object-format=${objectFormat}`])
   const repository = yield* repositoryAt(top)
-  return { repository, snapshot: yield* takeSnapshot(repository), tip: null } satisfies Destination as Destination
+  return { repository, snapshot: yield* takeSnapshot(repository), tip: null, left: undefined } satisfies Destination as Destination
 })
 
 /** What stands in the way of new files and is in no snapshot. Git would write over it, since it is ignored. */
@@ -106,7 +108,7 @@ const refuseExposure = Effect.fnUntraced(function* (repository: Repository, work
  */
 export const prepareArrival = Effect.fn("Work.prepare")(function* (delivery: Delivery) {
   const { top, sessionId, work } = delivery
-  const found = yield* inspectDestination(top, work, sessionId)
+  const found = yield* inspectDestination(top, work, sessionId, delivery.inspected)
   const isNew = found === undefined
   return yield* Effect.gen(function* () {
     const destination = found ?? (yield* createRepository(top, work))
@@ -138,6 +140,7 @@ export const prepareArrival = Effect.fn("Work.prepare")(function* (delivery: Del
       if (!delivery.isTrusted && !isNew) yield* refuseExposure(repository, workTree, start.kept)
     })
     return {
+      repository,
       checkout,
       apply,
       recoveryRef,

@@ -20,7 +20,11 @@ export const terminated = (items: Iterable<string>, terminator = "\0"): string =
 
 export type Settings = ReadonlyArray<readonly [key: string, value: string]>
 
+/** Git before 2.31 takes no settings from the environment. It gives itself away by not listing this one. */
+export const probeKey = "acpmux.probe"
+
 const fixedSettings: Settings = [
+  [probeKey, "true"],
   ["core.hooksPath", "/dev/null"],
   ["core.fsmonitor", "false"],
   ["core.alternateRefsCommand", "true"],

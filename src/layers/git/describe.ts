@@ -6,12 +6,20 @@ import { plural } from "../../domain/text.ts"
 import { listed, type Work, workRefusal } from "../../domain/work.ts"
 import { readable, records } from "./command.ts"
 import { lines, readLineage, refuseUnfinished, shallowCommits } from "./objects.ts"
-import { type Repository, repositoryAt } from "./repository.ts"
-import { takeSnapshot } from "./snapshot.ts"
+import { entryFinder, isFileAt, type Repository, repositoryAt } from "./repository.ts"
+import { isCurrent, type Snapshot, takeSnapshot } from "./snapshot.ts"
 import { isCarried, plannedPaths, readStatus, shortLine, type Status } from "./status.ts"
 
+export interface Description {
+  readonly repository: Repository
+  readonly snapshot: Snapshot
+  readonly work: Work
+}
+
+const hasSubmodules = ({ top }: Repository): boolean => existsSync(join(top, ".gitmodules"))
+
 const submoduleNotes = Effect.fnUntraced(function* (repository: Repository, { changes }: Status) {
-  const entries = existsSync(join(repository.top, ".gitmodules")) ? yield* repository.run(["ls-files", "-sz"]) : ""
+  const entries = hasSubmodules(repository) ? yield* repository.run(["ls-files", "-sz"]) : ""
   const submodules = Array.from(entries.matchAll(/(?:^|\0)160000 [^\t]+\t([^\0]+)/g), ([, path = ""]) => readable(path))
   const dirty = yield* Effect.filter(submodules, (path) => {
     const top = join(repository.top, path)
@@ -41,18 +49,31 @@ const filterNotes = (repository: Repository) =>
     ),
   )
 
+/** `git status` shows no edit to a file marked assume-unchanged or skip-worktree, so no snapshot holds one. */
+const overlookedNotes = (repository: Repository) =>
+  Effect.map(repository.run(["ls-files", "-vz"]), (output) => {
+    const find = entryFinder(repository)
+    const paths = Array.from(output.matchAll(/(?:^|\0)[a-zS] ([^\0]+)/g), ([, path = ""]) => path)
+    const present = paths.filter((path) => isFileAt(find, path)).map(readable)
+    return present.length === 0 ? [] : [`Git is told to overlook these, so any edits stay behind:${listed(present, 5)}`]
+  })
+
+/** An `earlier` description of the same work is used again if nothing has changed. */
 export const describeWork = Effect.fn("Work.describe")(function* (
   repository: Repository,
   { cwd, sessionId }: { readonly cwd: string; readonly sessionId: string },
+  earlier?: Description,
 ) {
   yield* refuseUnfinished(repository)
-  const [snapshot, ancestors, lineage, shallow, filtered] = yield* Effect.all(
+  if (earlier !== undefined && !hasSubmodules(repository) && (yield* isCurrent(repository, earlier.snapshot))) return earlier
+  const [snapshot, ancestors, lineage, shallow, filtered, overlooked] = yield* Effect.all(
     [
       takeSnapshot(repository),
       lines(repository, ["rev-list", "--max-count=256", "--ignore-missing", "HEAD", "--"]),
       readLineage(repository, sessionId),
       shallowCommits(repository),
       filterNotes(repository),
+      overlookedNotes(repository),
     ],
     { concurrency: "unbounded" },
   )
@@ -62,7 +83,7 @@ export const describeWork = Effect.fn("Work.describe")(function* (
   }
   const changes = snapshot.changes.filter(isCarried)
   const count = (pattern: RegExp): number => changes.filter(({ code }) => pattern.test(code)).length
-  return {
+  const work: Work = {
     objectFormat: repository.objectFormat === "sha256" ? "sha256" : "sha1",
     branch: snapshot.branch,
     head: snapshot.head,
@@ -74,6 +95,7 @@ export const describeWork = Effect.fn("Work.describe")(function* (
     planned: plannedPaths(snapshot),
     counts: { staged: count(/^[^ ?]/), unstaged: count(/[^ ?]$/), untracked: count(/\?/) },
     changes: changes.slice(0, 200).map(shortLine),
-    leftOut: [...(yield* submoduleNotes(repository, snapshot)), ...filtered],
-  } satisfies Work as Work
+    leftOut: [...(yield* submoduleNotes(repository, snapshot)), ...filtered, ...overlooked],
+  }
+  return { repository, snapshot, work } satisfies Description as Description
 })

@@ -6,7 +6,7 @@ import { listed, type Stock, type Work, workRefusal } from "../../domain/work.ts
 import { gitIn, readable, records } from "./command.ts"
 import { differences, knownCommits, lines, readLineage, refuseUnfinished, shallowFile } from "./objects.ts"
 import { type Repository, repositoryAt } from "./repository.ts"
-import { resolveName, type Snapshot, takeSnapshot } from "./snapshot.ts"
+import { isCurrent, resolveName, type Snapshot, takeSnapshot } from "./snapshot.ts"
 import { isCarried, shortLine } from "./status.ts"
 
 export interface Destination {
@@ -14,6 +14,8 @@ export interface Destination {
   readonly snapshot: Snapshot
   /** Where it has the branch that travels. */
   readonly tip: string | null
+  /** The snapshot that the chat left here, if it has been here. */
+  readonly left: string | undefined
 }
 
 const refuseDirty = Effect.fnUntraced(function* (
@@ -56,47 +58,57 @@ function refuseOccupied(top: string) {
     : workRefusal("work.occupied", `${top} is not the top of a git repository, and holds:${listed(names)}\n${advice}`)
 }
 
-/** Refuses a folder that the work would harm. Undefined stands for one that is missing or empty. */
-export const inspectDestination = Effect.fn("Work.inspect")(function* (top: string, work: Work, sessionId: string) {
-  const ref = work.branch === null ? undefined : `refs/heads/${work.branch}`
-  if (ref !== undefined && (yield* (yield* gitIn("/")).ask(["check-ref-format", ref])) === undefined) {
-    return yield* workRefusal("work.invalid", `${work.branch} is not a valid branch name`)
-  }
+const refuseBadName = Effect.fnUntraced(function* (branch: string) {
+  if (/^[\w-]+(\/[\w-]+)*$/.test(branch)) return
+  if ((yield* (yield* gitIn("/")).ask(["check-ref-format", `refs/heads/${branch}`])) !== undefined) return
+  return yield* workRefusal("work.invalid", `${branch} is not a valid branch name`)
+})
+
+const refuseSparse = Effect.fnUntraced(function* ({ top, gitDirectory, ask }: Repository) {
+  if (!existsSync(join(gitDirectory, "info", "sparse-checkout"))) return
+  if ((yield* ask(["config", "--type=bool", "core.sparseCheckout"])) !== "true") return
+  const message = `${top} is a sparse checkout, which would hide some of the work. Run \`git sparse-checkout disable\` there.`
+  return yield* workRefusal("work.busy", message)
+})
+
+/**
+ * Refuses a folder that the work would harm. Undefined stands for one that is missing or empty.
+ * What an `earlier` look found is used again if nothing has changed.
+ */
+export const inspectDestination = Effect.fn("Work.inspect")(function* (
+  top: string,
+  work: Work,
+  sessionId: string,
+  earlier?: Destination,
+) {
+  if (work.branch !== null) yield* refuseBadName(work.branch)
   if (!existsSync(join(top, ".git"))) return yield* Effect.as(refuseOccupied(top), undefined)
 
-  const repository = yield* repositoryAt(top)
+  const repository = earlier?.repository ?? (yield* repositoryAt(top))
   if (repository.objectFormat !== work.objectFormat) {
     return yield* workRefusal("work.unrelated", `${top} uses ${repository.objectFormat}, and the work does not`)
   }
   yield* refuseUnfinished(repository)
-  const [snapshot, [left], tip = null, sparse] = yield* Effect.all(
-    [
-      takeSnapshot(repository),
-      readLineage(repository, sessionId),
-      ref === undefined ? Effect.succeed(undefined) : resolveName(repository, ref),
-      repository.ask(["config", "--type=bool", "core.sparseCheckout"]),
-    ],
-    { concurrency: "unbounded" },
-  )
-  if (sparse === "true") {
-    const message = `${top} is a sparse checkout, which would hide some of the work. Run \`git sparse-checkout disable\` there.`
-    return yield* workRefusal("work.busy", message)
-  }
+  yield* refuseSparse(repository)
+  const [snapshot, [left]] =
+    earlier !== undefined && (yield* isCurrent(repository, earlier.snapshot))
+      ? [earlier.snapshot, [earlier.left]]
+      : yield* Effect.all([takeSnapshot(repository), readLineage(repository, sessionId)], { concurrency: 2 })
   yield* refuseDirty(repository, snapshot, work, left)
-  if (work.branch !== null && work.branch !== snapshot.branch) yield* refuseBranchInUse(repository, work.branch)
-  return { repository, snapshot, tip } satisfies Destination as Destination
+  let tip = work.branch === null ? null : snapshot.head
+  if (work.branch !== null && work.branch !== snapshot.branch) {
+    yield* refuseBranchInUse(repository, work.branch)
+    tip = (yield* resolveName(repository, `refs/heads/${work.branch}`)) ?? null
+  }
+  return { repository, snapshot, tip, left } satisfies Destination as Destination
 })
 
 export const stockOf = Effect.fnUntraced(function* (destination: Destination | undefined, work: Work) {
   if (destination === undefined) return { current: [], tip: null, commits: [], hasHistory: false } as Stock
   const { repository, snapshot, tip } = destination
-  const [shared, tips] = yield* Effect.all(
-    [
-      knownCommits(repository, [...work.lineage, ...work.ancestors]),
-      lines(repository, ["rev-list", "--no-walk", "--remotes", "--tags"]),
-    ],
-    { concurrency: 2 },
-  )
+  const offered = new Set([...work.lineage, ...work.ancestors])
+  const known = yield* knownCommits(repository, [...offered], ["--remotes", "--tags"])
+  const [shared, tips] = [known.filter((id) => offered.has(id)), known.filter((id) => !offered.has(id))]
   const heads = snapshot.head === null ? [] : [snapshot.head]
   // Two clones that have drifted far apart still share their first commit.
   const roots =

@@ -12,12 +12,16 @@ import { commitTree } from "./snapshot.ts"
 export const lines = (git: GitCommand, args: ReadonlyArray<string>, options?: RunOptions) =>
   Effect.map(git.run(args, options), (output) => records(output, "\n"))
 
-/** Those of the ids that are commits here, in their order. */
-export const knownCommits = (git: GitCommand, ids: ReadonlyArray<string>): Effect.Effect<Array<string>, GitFailed> =>
-  ids.length === 0
+/** Those of the ids that are commits here, and the tips of `refs`, such as `--tags`. */
+export const knownCommits = (
+  git: GitCommand,
+  ids: ReadonlyArray<string>,
+  refs: ReadonlyArray<string> = [],
+): Effect.Effect<Array<string>, GitFailed> =>
+  ids.length + refs.length === 0
     ? Effect.succeed([])
     : // Unlike `cat-file`, this does not try to fetch what a partial clone lacks.
-      lines(git, ["rev-list", "--no-walk=unsorted", "--ignore-missing", "--missing=allow-any", "--stdin"], {
+      lines(git, ["rev-list", "--no-walk=unsorted", "--ignore-missing", "--missing=allow-any", "--stdin", ...refs], {
         input: terminated(ids, "\n"),
       })
 
@@ -65,6 +69,7 @@ const operations = {
   "rebase-apply": "rebase",
   CHERRY_PICK_HEAD: "cherry-pick",
   REVERT_HEAD: "revert",
+  sequencer: "cherry-pick or revert",
   BISECT_LOG: "bisect",
 }
 

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import { digText } from "../../domain/json.ts"
 import { GitFailed } from "../../services/Git.ts"
 import { Home } from "../../services/Home.ts"
-import { asBytes, type GitCommand, gitIn, programKeys, readable, records, switchOff } from "./command.ts"
+import { asBytes, type GitCommand, gitIn, probeKey, programKeys, readable, records, switchOff } from "./command.ts"
 
 export interface Repository extends GitCommand {
   /** The top of the working tree, where its commands run. */
@@ -30,10 +30,12 @@ export const repositoryAt = Effect.fnUntraced(function* (top: string) {
   const [paths, keys] = yield* Effect.all(
     [
       git.run(["rev-parse", "--show-object-format", "--git-dir", "--git-common-dir", "--show-toplevel"]),
-      git.ask(["config", "-z", "--name-only", "--get-regexp", programKeys]),
+      git.ask(["config", "-z", "--name-only", "--get-regexp", `${programKeys}|^${probeKey}$`]),
     ],
     { concurrency: 2 },
   )
+  const names = records(readable(keys ?? ""))
+  if (!names.includes(probeKey)) return yield* new GitFailed({ message: "acpmux needs git 2.31 or later" })
   const [objectFormat = "", gitDirectory = "", commonDirectory = "", found] = readable(paths).split("\n")
   if (found !== top) return yield* new GitFailed({ message: `the git config of ${top} sets its tree to ${found}` })
   // The environment holds text, so a driver whose name is not UTF-8 could not be switched off.
@@ -43,7 +45,7 @@ export const repositoryAt = Effect.fnUntraced(function* (top: string) {
     })
   }
   return {
-    ...(yield* gitIn(top, switchOff(records(readable(keys ?? ""))))),
+    ...(yield* gitIn(top, switchOff(names.filter((name) => name !== probeKey)))),
     top,
     objectFormat,
     gitDirectory: resolve(top, gitDirectory),

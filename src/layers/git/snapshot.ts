@@ -1,12 +1,13 @@
 // A snapshot is two commits on top of HEAD, on no branch: the index, and on that the working tree.
-import { existsSync } from "node:fs"
+import { createHash } from "node:crypto"
+import { existsSync, lstatSync } from "node:fs"
 import { cp, mkdtemp, rm } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { GitFailed } from "../../services/Git.ts"
 import { type RunOptions, terminated } from "./command.ts"
-import { onDisk, type Repository } from "./repository.ts"
+import { onDisk, pathIn, type Repository } from "./repository.ts"
 import { readStatus, type Status } from "./status.ts"
 
 export interface Snapshot extends Status {
@@ -14,6 +15,7 @@ export interface Snapshot extends Status {
   readonly commit: string
   readonly indexTree: string
   readonly workTree: string
+  readonly fingerprint: string | undefined
 }
 
 /** The options that make a command use an index of our own. */
@@ -59,10 +61,32 @@ export const commitTree = (repository: Repository, tree: string, parent: string 
     env: fixedIdentity,
   })
 
+/** A second write this soon after a first may get the same timestamp. */
+const clockTickMs = 25
+
+/** Changes whenever the work does. Undefined where timestamps could miss a change. */
+function fingerprintOf(repository: Repository, { branch, head, changes }: Status): string | undefined {
+  const settledBefore = BigInt(Date.now() - clockTickMs)
+  const hash = createHash("sha256").update(`${branch} ${head}`)
+  for (const { path, record, isOnDisk } of changes) {
+    const info = isOnDisk ? lstatSync(pathIn(repository, path), { bigint: true, throwIfNoEntry: false }) : undefined
+    // Some file systems keep whole seconds only.
+    if (info !== undefined && (info.ctimeMs >= settledBefore || info.ctimeNs % 1_000_000_000n === 0n)) return undefined
+    hash.update(`\0${record}\0${info?.ino} ${info?.size} ${info?.ctimeNs}`)
+  }
+  return hash.digest("hex")
+}
+
+/** Whether a new snapshot would be the same, for a fraction of its cost. False when in doubt. */
+export const isCurrent = (repository: Repository, { fingerprint }: Snapshot): Effect.Effect<boolean, GitFailed> =>
+  fingerprint === undefined
+    ? Effect.succeed(false)
+    : Effect.map(readStatus(repository), (status) => fingerprintOf(repository, status) === fingerprint)
+
 /** Writes objects and nothing else. A file with a conflict is saved as the working tree has it. */
 export const takeSnapshot = Effect.fnUntraced(function* (repository: Repository) {
-  const index = yield* scratchIndex(repository)
-  const status = yield* readStatus(repository)
+  const [index, status] = yield* Effect.all([scratchIndex(repository), readStatus(repository)], { concurrency: 2 })
+  const fingerprint = fingerprintOf(repository, status)
 
   const save = (changes: Status["changes"]) =>
     updateIndex(repository, index, {
@@ -81,7 +105,7 @@ export const takeSnapshot = Effect.fnUntraced(function* (repository: Repository)
     { concurrency: 2 },
   )
   const commit = yield* commitTree(repository, workTree, staged, "acpmux: working tree")
-  return { ...status, commit, indexTree, workTree } satisfies Snapshot as Snapshot
+  return { ...status, commit, indexTree, workTree, fingerprint } satisfies Snapshot as Snapshot
 }, Effect.scoped)
 
 /** The object that a name stands for, if there is one. */

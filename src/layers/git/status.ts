@@ -12,6 +12,8 @@ export interface Change {
   readonly isRepository: boolean
   readonly isConflict: boolean
   readonly isOnDisk: boolean
+  /** Git's whole line, which names what HEAD and the index hold at the path. */
+  readonly record: string
 }
 
 export interface Status {
@@ -24,7 +26,7 @@ function changeOf(record: string): Change {
   const [kind, letters = "", submodule = "", ...fields] = record.split(" ")
   if (kind === "?") {
     const path = record.slice(2)
-    return { code: "??", path, isRepository: path.endsWith("/"), isConflict: false, isOnDisk: true }
+    return { code: "??", path, isRepository: path.endsWith("/"), isConflict: false, isOnDisk: true, record }
   }
   const isConflict = kind === "u"
   const treeMode = fields[isConflict ? 3 : 2]
@@ -34,6 +36,7 @@ function changeOf(record: string): Change {
     isRepository: submodule.startsWith("S"),
     isConflict,
     isOnDisk: treeMode !== "000000",
+    record,
   }
 }
 

@@ -6,7 +6,7 @@ import { Checkout, Work } from "../../domain/work.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
 import { undoCheckout } from "../git/checkout.ts"
 import { writeLineage } from "../git/objects.ts"
-import { repositoryAround } from "../git/repository.ts"
+import { type Repository, repositoryAround } from "../git/repository.ts"
 import { readStored, writeStored } from "../storedJson.ts"
 import { tryFileLock } from "../system/fileLock.ts"
 import { type Daemon, movesFolder } from "./ends.ts"
@@ -46,16 +46,18 @@ export const recordLanding = Effect.fnUntraced(function* (landing: Omit<Entry, "
   return entry
 })
 
-/** Keeps the work if the chat has landed, and takes it out if not. */
-export const closeLanding = Effect.fnUntraced(function* ({ sessionId, checkout, work }: Entry, hasLanded: boolean) {
-  const repository = hasLanded ? yield* repositoryAround(checkout.top) : undefined
-  // The lineage only spares the chat a refusal when it next comes here.
-  if (repository !== undefined) yield* Effect.ignoreLogged(writeLineage(repository, sessionId, work))
-  if (!hasLanded) yield* undoCheckout(checkout)
+const removeEntry = Effect.fnUntraced(function* (sessionId: string) {
   const fs = yield* FileSystem
   const path = yield* pathOf(sessionId)
   yield* fs.remove(path)
   yield* fs.syncDirectory(dirname(path))
+})
+
+/** The chat has landed, so the work stays. Its repository may be gone since. */
+export const keepLanding = Effect.fnUntraced(function* ({ sessionId, work }: Entry, repository: Repository | undefined) {
+  // The lineage only spares the chat a refusal when it next comes here.
+  if (repository !== undefined) yield* Effect.ignoreLogged(writeLineage(repository, sessionId, work))
+  yield* removeEntry(sessionId)
 })
 
 const openLanding = Effect.fnUntraced(function* (sessionId: string) {
@@ -68,6 +70,7 @@ export const settleLanding = Effect.fnUntraced(function* (daemon: Daemon, sessio
   if (entry === undefined) return undefined
   const { transferId } = entry
   const { landed } = yield* daemon("_acpmux/transfer_forget", { sessionId, transferId })
-  yield* closeLanding(entry, landed)
+  if (landed) yield* keepLanding(entry, yield* repositoryAround(entry.checkout.top))
+  else yield* Effect.zipRight(undoCheckout(entry.checkout), removeEntry(sessionId))
   return transferId
 })

@@ -17,14 +17,14 @@ import {
 } from "../../domain/move.ts"
 import { shellQuote } from "../../domain/text.ts"
 import type { Guard, MoveStatus, Offer } from "../../domain/transfer.ts"
-import { type Stock, Subpath, type Work } from "../../domain/work.ts"
+import { type Stock, Subpath } from "../../domain/work.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import { MoveSource } from "../../services/Mover.ts"
-import { describeWork } from "../git/describe.ts"
+import { type Description, describeWork } from "../git/describe.ts"
 import { writeLineage } from "../git/objects.ts"
 import { commonCommits, packWork } from "../git/pack.ts"
-import { type Repository, repositoryAround } from "../git/repository.ts"
+import { repositoryAround } from "../git/repository.ts"
 import { type Daemon, earlier, packFileFor, refuseOutside, stepper } from "./ends.ts"
 import { canonical } from "./paths.ts"
 
@@ -61,7 +61,7 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
   let chat: { readonly sessionId: string; readonly cwd: string; readonly status: MoveStatus } | undefined
   /** Set only for a move that this mover began or rejoined, so that it can end no other. */
   let move: { readonly transferId: string; readonly to: Address; readonly manifest: Offer | undefined } | undefined
-  let described: { readonly interrupt: boolean; readonly git?: { repository: Repository; work: Work } } | undefined
+  let described: { readonly interrupt: boolean; readonly isRunning: boolean; readonly git: Description | undefined } | undefined
   let staged: { readonly cargo: Cargo; readonly packFile: string | undefined } | undefined
 
   const statusOf = (sessionId: string) => daemon("_acpmux/transfer_status", { sessionId, roots: limits?.roots })
@@ -75,6 +75,8 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
     }
     if (status.session === undefined || status.state === "absent") return yield* notFound(key)
     const { sessionId, name, cwd } = status.session
+    // Whether a prefix is unique would spell out the names and ids of the other chats.
+    if (limits !== undefined && key !== sessionId && key !== name) return yield* notFound(key)
     chat = { sessionId, cwd, status }
     return { sessionId, name, state: status.state }
   })
@@ -90,25 +92,25 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
   const gitWork = Effect.gen(function* () {
     const { sessionId, cwd } = yield* earlier(() => chat)
     const repository = yield* repositoryAround(cwd)
-    if (repository === undefined) return {}
+    if (repository === undefined) return undefined
     yield* refuseOutside(repository, limits)
-    return { git: { repository, work: yield* describeWork(repository, { cwd, sessionId }) } }
+    return yield* describeWork(repository, { cwd, sessionId })
   })
 
   const describe = Effect.fnUntraced(function* ({ interrupt, withFiles }: { interrupt: boolean; withFiles: boolean }) {
     const { sessionId, cwd } = yield* earlier(() => chat)
-    const [plan, found, home, folder] = yield* Effect.all(
+    const [plan, git, home, folder] = yield* Effect.all(
       [
         daemon("_acpmux/transfer_plan", { sessionId, interrupt }),
-        withFiles ? gitWork : Effect.succeed({}),
+        withFiles ? gitWork : Effect.succeed(undefined),
         canonical(userHome),
         canonical(cwd),
       ],
       { concurrency: 2 },
     )
-    described = { interrupt, ...found }
+    described = { interrupt, isRunning: plan.manifest.continues ?? false, git }
     const path = relative(home, folder)
-    const work = described.git?.work ?? null
+    const work = git?.work ?? null
     return {
       plan,
       work,
@@ -117,7 +119,7 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
     }
   })
 
-  const pack = Effect.fnUntraced(function* (repository: Repository, work: Work, stock: Stock) {
+  const pack = Effect.fnUntraced(function* ({ repository, work }: Description, stock: Stock) {
     const file = yield* Effect.acquireRelease(
       Effect.flatMap(
         earlier(() => chat),
@@ -129,17 +131,17 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
   })
 
   const estimate = Effect.fnUntraced(function* (stock: Stock) {
-    const { repository, work } = yield* earlier(() => described?.git)
-    return (yield* pack(repository, work, stock)).pack
+    return (yield* pack(yield* earlier(() => described?.git), stock)).pack
   })
 
   const stage = Effect.fnUntraced(function* (manifest: Offer, stock: Stock | null) {
     if (stock === null) return { cargo: { manifest, git: null }, packFile: undefined }
-    const { repository } = yield* earlier(() => described?.git)
+    const before = yield* earlier(() => described?.git)
     const { sessionId, cwd } = yield* earlier(() => chat)
     // The agent may have written until the moment that it was stopped.
-    const work = yield* describeWork(repository, { cwd, sessionId })
-    const [packed] = yield* Effect.all([pack(repository, work, stock), writeLineage(repository, sessionId, work)], {
+    const now = yield* describeWork(before.repository, { cwd, sessionId }, before)
+    const { repository, work } = now
+    const [packed] = yield* Effect.all([pack(now, stock), writeLineage(repository, sessionId, work)], {
       concurrency: 2,
     })
     return { cargo: { manifest, git: { work, pack: packed.pack } }, packFile: packed.file }
@@ -169,7 +171,7 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
   })
 
   const begin = Effect.fnUntraced(function* (to: Address, stock: Stock | null) {
-    if (stock !== null) {
+    if (stock !== null && described?.isRunning) {
       // A refusal now costs no running turn.
       const { repository, work } = yield* earlier(() => described?.git)
       yield* commonCommits(repository, work, stock)

@@ -19,13 +19,25 @@ import { refusal } from "../../domain/transfer.ts"
 import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { MoveTarget } from "../../services/Mover.ts"
 import { prepareArrival } from "../git/arrive.ts"
-import { inspectDestination, stockOf } from "../git/destination.ts"
+import { type Destination, inspectDestination, stockOf } from "../git/destination.ts"
 import { onDisk, repositoryAt } from "../git/repository.ts"
 import { type Appender, makeAppender } from "./appender.ts"
 import { type Daemon, earlier, machineId, packFileFor, refuseOutside, stepper } from "./ends.ts"
-import { closeLanding, exclusively, recordLanding, settleLanding } from "./journal.ts"
+import { exclusively, keepLanding, recordLanding, settleLanding } from "./journal.ts"
 import { canonical, isWithin } from "./paths.ts"
 import { chooseSite, type Sender, type Site } from "./placement.ts"
+
+interface Preparation extends Site {
+  readonly outline: Outline
+  readonly name: string | undefined
+  readonly inspected: Destination | undefined
+}
+
+/** Since the folder was chosen, another move may have put a link on the way to it. */
+const refuseRedirected = (top: string) =>
+  Effect.flatMap(canonical(top), (real) =>
+    real === top ? Effect.void : moveRefusal("move.folder", `${top} has come to lead somewhere else`),
+  )
 
 interface Reception {
   readonly cargo: Cargo
@@ -40,7 +52,7 @@ export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: 
   const step = yield* stepper
   const limits = sender.kind === "guest" ? sender.limits : undefined
 
-  let prepared: (Site & { readonly outline: Outline; readonly name: string | undefined }) | undefined
+  let prepared: Preparation | undefined
   let reception: Reception | undefined
   /** The folders made for this move, innermost first. */
   const made: Array<string> = []
@@ -95,8 +107,9 @@ export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: 
     if (limits !== undefined && work !== null && (yield* ifExists(fs.lstat(join(top, ".git"))))) {
       yield* refuseOutside(yield* repositoryAt(top), limits)
     }
-    const stock = work && (yield* stockOf(yield* inspectDestination(top, work, sessionId), work))
-    prepared = { ...site, outline, name }
+    const inspected = work === null ? undefined : yield* inspectDestination(top, work, sessionId)
+    const stock = work && (yield* stockOf(inspected, work))
+    prepared = { ...site, outline, name, inspected }
     return { cwd, guard: guard ?? null, stock, notes }
   })
 
@@ -106,7 +119,7 @@ export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: 
     if (manifest.sessionId !== outline.plan.manifest.sessionId || (git === null) !== (outline.work === null)) {
       return yield* moveRefusal("move.protocol", "what was sent is not what was described")
     }
-    yield* makeFolder(top)
+    yield* exclusively(Effect.zipRight(refuseRedirected(top), makeFolder(top)))
     const received = yield* daemon("_acpmux/transfer_receive", { manifest, guard, resume: true })
     const directory = yield* earlier(() => received.directory)
     const packFile = yield* packFileFor(`${manifest.sessionId}@in`, git?.pack.sha256 ?? "")
@@ -132,16 +145,17 @@ export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: 
 
   const land = Effect.gen(function* () {
     const received = yield* earlier(() => reception)
-    const { top, guard } = yield* earlier(() => prepared)
+    const { top, guard, inspected } = yield* earlier(() => prepared)
     const { cargo, packFile } = received
     const { sessionId, transferId } = cargo.manifest
     // No page may change a file after its checksum has been taken.
     reception = undefined
+    yield* refuseRedirected(top)
     if (cargo.git === null) return { chat: yield* finish(received), files: null }
 
     yield* settleLanding(daemon, sessionId)
     const isTrusted = sender.kind === "owner" || (sender.kind === "fetched" && guard?.control !== "web")
-    const arrival = yield* prepareArrival({ top, sessionId, packFile, isTrusted, ...cargo.git }).pipe(
+    const arrival = yield* prepareArrival({ top, sessionId, packFile, isTrusted, inspected, ...cargo.git }).pipe(
       Effect.ensuring(Effect.ignoreLogged(fs.remove(packFile))),
     )
     const { snapshot, lineage } = cargo.git.work
@@ -154,7 +168,7 @@ export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: 
     const chat = yield* Effect.zipRight(arrival.apply, finish(received)).pipe(
       Effect.onError(() => Effect.ignoreLogged(settleLanding(daemon, sessionId))),
     )
-    yield* closeLanding(entry, true)
+    yield* keepLanding(entry, arrival.repository)
     return { chat, files: { recoveryRef: arrival.recoveryRef ?? null, steering: arrival.steering } }
   }).pipe(Effect.scoped, exclusively)
 

@@ -35,6 +35,8 @@ const options = [
   "-oClearAllForwardings=yes",
   "-oPermitLocalCommand=no",
   "-oRemoteCommand=none",
+  // It uses a shared connection that is open, but starts none: others would be cut off when the move ends.
+  "-oControlMaster=no",
   // A dead network becomes an error, where it would be a wait without end.
   "-oServerAliveInterval=15",
 ]
