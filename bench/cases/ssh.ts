@@ -65,7 +65,8 @@ async function withMachines(use) {
       vm,
       login: () => command(["ssh", "-F", sshd.config, "vm", "true"], options),
       rsync: (files, to) => command(["rsync", "-z", "-e", `ssh -F ${sshd.config}`, ...files, `vm:${to}/`], options),
-      transfer: (...args) => command([process.execPath, bin, "transfer", ...args, "--ssh-config", sshd.config], options),
+      transfer: (...args) =>
+        command([process.execPath, bin, "transfer", ...args, "--ssh-config", sshd.config], options),
     })
   } finally {
     sshd.stop()
@@ -123,7 +124,12 @@ const large = () =>
     const [copy, move, sent] = [median(copies), median(moves), Number(readFileSync(countTo, "utf8")) / 1e6]
     const chat = `${Math.round(size / 1e6)} MB chat`
     report(`${chat}, rsync -z`, ms(copy))
-    report(`${chat}, verified and guarded`, `${ms(move)}, ${(move / copy).toFixed(2)}x`, "2x rsync -z", move <= 2 * copy)
+    report(
+      `${chat}, verified and guarded`,
+      `${ms(move)}, ${(move / copy).toFixed(2)}x`,
+      "2x rsync -z",
+      move <= 2 * copy,
+    )
     report(`${chat}, bytes through ssh`, `${sent.toFixed(1)} MB`, "60 MB", sent <= 60)
     report(`${chat}, peak of the receiving daemon`, `${Math.round(memoryOf(await vm.daemonPid(), "VmHWM"))} MiB`)
   })

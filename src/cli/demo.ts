@@ -6,6 +6,7 @@ import * as Processes from "../layers/Processes.ts"
 import { story as consent } from "./demo/consent.ts"
 import { story as handoff } from "./demo/handoff.ts"
 import { makeStage, type Story } from "./demo/stage.ts"
+import { story as transfer } from "./demo/transfer.ts"
 import { example } from "./support/example.ts"
 import { paint, print } from "./support/output.ts"
 import { runVerb } from "./support/runVerb.ts"
@@ -13,6 +14,7 @@ import type { Define } from "./verbs.ts"
 
 const stories: Readonly<Record<string, Story>> = {
   continue: handoff,
+  transfer,
   consent,
 }
 

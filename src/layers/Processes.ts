@@ -30,7 +30,16 @@ const start = ({ argv: [program, ...args], env, cwd, foreground }: Command): Eff
       // A program may end without reading its input.
       child.stdin.on("error", () => {})
       const { pid, stdin, stdout, stderr } = child
-      resume(Effect.succeed({ pid, stdin, stdout, stderr, exited: Deferred.await(exited), hasExited: Deferred.isDone(exited) }))
+      resume(
+        Effect.succeed({
+          pid,
+          stdin,
+          stdout,
+          stderr,
+          exited: Deferred.await(exited),
+          hasExited: Deferred.isDone(exited),
+        }),
+      )
     } catch (error) {
       fail(error)
     }

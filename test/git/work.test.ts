@@ -27,7 +27,9 @@ function setUp(initFlags = "") {
       const { work } = yield* describeWork(repository, { cwd: from.top, sessionId }, described)
       const pack = yield* packWork(repository, work, stock, packFile)
       yield* writeLineage(repository, sessionId, work)
-      const arrival = yield* prepareArrival(tamper({ top: to.top, sessionId, work, pack, packFile, inspected, isTrusted: false }))
+      const arrival = yield* prepareArrival(
+        tamper({ top: to.top, sessionId, work, pack, packFile, inspected, isTrusted: false }),
+      )
       yield* Effect.onError(arrival.apply, () => Effect.orDie(undoCheckout(arrival.checkout)))
       yield* writeLineage(yield* repositoryAt(to.top), sessionId, work)
       return { ...arrival, work, pack }

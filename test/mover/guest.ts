@@ -68,5 +68,7 @@ export async function expectConfined(guest, owner, { flags = [], talk }) {
   expect(JSON.parse(stdout)).toMatchObject({ result: "moved", guard: { control: "web", roots: [inbox] } })
   expect(folder(join(inbox, "app")).state()).toEqual(guest.repo.state())
   expect(existsSync(join(inbox, "app/.env"))).toBe(false)
+  // A prefix that worked only while it is unique would tell of the other chats.
+  expect((await transfer("f", "--from", "vm")).code).toBe(4)
   expect((await transfer("fix", "--from", "vm")).code).toBe(0)
 }

@@ -137,7 +137,7 @@ describe("a host that is fetched from", () => {
     const [before, work] = [laptop.repo.state(), vm.repo.commit({ "both.txt": "theirs" }).state()]
     expect(await refusal(laptop, from)).toMatchObject({ reason: "transfer.policy" })
     // It says that it asks, and sends the truth: the refusal comes only when the work is in place.
-    const lie = through({ rewrite: ['"policy":"approve-all"', '"policy":"ask"'] })
+    const lie = through({ rewrite: ['olicy":"approve-all"', 'olicy":"ask"'] })
     expect(await refusal(laptop, from, lie)).toMatchObject({ reason: "transfer.policy" })
     expect(laptop.repo.sh("git for-each-ref refs/acpmux/recovery")).not.toBe("")
     expect(laptop.repo.state()).toEqual(before)
@@ -168,7 +168,7 @@ describe("a host that is fetched from", () => {
     await laptop.ok(to)
     const work = vm.repo.state()
     const escape = through({ rewrite: ['"path":"manifest.json"', '"path":"../../../../ran"'] })
-    expect((await laptop.run(from, escape)).code).toBe(1)
+    expect((await refusal(laptop, from, escape)).message).toContain("../../../../ran")
     expect(folder(laptop.root).sh("find . -name ran")).toBe("")
     const { stderr } = await laptop.run(
       [...from, "--no-files"],

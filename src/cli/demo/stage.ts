@@ -69,7 +69,11 @@ export const makeStage: Scene<Stage> = Effect.gen(function* () {
   const machine: Stage["machine"] = Effect.fnUntraced(function* (name, config = {}) {
     const userHome = join(root, name)
     const programs = join(userHome, "bin")
-    const env: ProcessEnv = { HOME: userHome, PATH: `${programs}:${process.env.PATH}`, XDG_CACHE_HOME: join(root, "cache") }
+    const env: ProcessEnv = {
+      HOME: userHome,
+      PATH: `${programs}:${process.env.PATH}`,
+      XDG_CACHE_HOME: join(root, "cache"),
+    }
     const home = homeFrom(env)
     const project = join(userHome, "app")
     const agent = (family: string) => ({ argv: [...home.selfArgv, "scripted-agent"], family })

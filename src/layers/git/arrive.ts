@@ -28,7 +28,12 @@ const createRepository = Effect.fnUntraced(function* (top: string, { objectForma
   yield* onDisk(() => mkdir(top, { recursive: true }))
   yield* (yield* gitIn(top)).run(["init", "--quiet", `--object-format=${objectFormat}`])
   const repository = yield* repositoryAt(top)
-  return { repository, snapshot: yield* takeSnapshot(repository), tip: null, left: undefined } satisfies Destination as Destination
+  return {
+    repository,
+    snapshot: yield* takeSnapshot(repository),
+    tip: null,
+    left: undefined,
+  } satisfies Destination as Destination
 })
 
 /** What stands in the way of new files and is in no snapshot. Git would write over it, since it is ignored. */

@@ -65,7 +65,8 @@ export const describeWork = Effect.fn("Work.describe")(function* (
   earlier?: Description,
 ) {
   yield* refuseUnfinished(repository)
-  if (earlier !== undefined && !hasSubmodules(repository) && (yield* isCurrent(repository, earlier.snapshot))) return earlier
+  if (earlier !== undefined && !hasSubmodules(repository) && (yield* isCurrent(repository, earlier.snapshot)))
+    return earlier
   const [snapshot, ancestors, lineage, shallow, filtered, overlooked] = yield* Effect.all(
     [
       takeSnapshot(repository),

@@ -54,7 +54,10 @@ const removeEntry = Effect.fnUntraced(function* (sessionId: string) {
 })
 
 /** The chat has landed, so the work stays. Its repository may be gone since. */
-export const keepLanding = Effect.fnUntraced(function* ({ sessionId, work }: Entry, repository: Repository | undefined) {
+export const keepLanding = Effect.fnUntraced(function* (
+  { sessionId, work }: Entry,
+  repository: Repository | undefined,
+) {
   // The lineage only spares the chat a refusal when it next comes here.
   if (repository !== undefined) yield* Effect.ignoreLogged(writeLineage(repository, sessionId, work))
   yield* removeEntry(sessionId)

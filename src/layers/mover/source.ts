@@ -61,7 +61,9 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
   let chat: { readonly sessionId: string; readonly cwd: string; readonly status: MoveStatus } | undefined
   /** Set only for a move that this mover began or rejoined, so that it can end no other. */
   let move: { readonly transferId: string; readonly to: Address; readonly manifest: Offer | undefined } | undefined
-  let described: { readonly interrupt: boolean; readonly isRunning: boolean; readonly git: Description | undefined } | undefined
+  let described:
+    | { readonly interrupt: boolean; readonly isRunning: boolean; readonly git: Description | undefined }
+    | undefined
   let staged: { readonly cargo: Cargo; readonly packFile: string | undefined } | undefined
 
   const statusOf = (sessionId: string) => daemon("_acpmux/transfer_status", { sessionId, roots: limits?.roots })
