@@ -15,6 +15,11 @@ const kinds = {
     goesOn: (operation) => takesSpace.has(operation),
   },
   EIO: { code: "EIO", counts: () => true },
+  "EIO twice": {
+    code: "EIO",
+    counts: (operation) => changes.has(operation),
+    goesOn: (operation, fault) => changes.has(operation) && fault.repeats++ === 0,
+  },
   "EIO in a change": { code: "EIO", counts: (operation) => changes.has(operation) },
 }
 
@@ -35,8 +40,12 @@ export function faultyDisk({ skipsSync = () => false } = {}) {
     activity: 0,
     /** The fault strikes the operation number `at`. What it returns lists the operations that were counted. */
     arm(kind, at = Infinity, onStrike = () => {}) {
-      fault = { ...kinds[kind], kind, at, onStrike, seen: [], struck: undefined }
+      fault = { ...kinds[kind], kind, at, onStrike, seen: [], repeats: 0, struck: undefined }
       return fault
+    },
+    /** Ends a fault that has struck. One that has not stays armed. */
+    relent() {
+      if (fault?.struck !== undefined) fault = undefined
     },
     mend() {
       fault = undefined
@@ -46,7 +55,7 @@ export function faultyDisk({ skipsSync = () => false } = {}) {
 
   function strikes(operation, path) {
     if (fault === undefined) return false
-    if (fault.struck !== undefined) return fault.goesOn?.(operation) === true
+    if (fault.struck !== undefined) return fault.goesOn?.(operation, fault) === true
     if (!fault.counts(operation)) return false
     if (fault.seen.push(`${operation} ${path}`) <= fault.at) return false
     fault.struck = `${operation} ${path}`

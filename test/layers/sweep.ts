@@ -16,6 +16,8 @@ export const faults = {
   ENOSPC: { kind: "ENOSPC", recover: () => Effect.void },
   EIO: { kind: "EIO", recover: () => Effect.void },
   "EIO, then a power cut": { kind: "EIO in a change", recover: (host, random) => host.powerCut(random) },
+  /** The second one hits whatever cleans up after the first. */
+  "EIO twice, then a kill": { kind: "EIO twice", recover: (host) => host.kill },
 }
 
 const tick = Effect.promise(() => new Promise((done) => setImmediate(done)))
@@ -69,6 +71,8 @@ const patiently = (world, effect) =>
     for (let quiet = 0, seconds = 0, before; fiber.unsafePoll() === null; yield* tick) {
       quiet = before === (before = activity() || 0) ? quiet + 1 : 0
       if (quiet < 200) continue
+      // Whatever waits for space gets it in the end.
+      if (seconds === 3) for (const { disk } of world.all) disk.relent()
       if (seconds++ === 60) return yield* Effect.zipRight(Fiber.interruptFork(fiber), Effect.dieMessage("it hangs"))
       yield* TestClock.adjust("1 second")
       quiet = 0
@@ -96,7 +100,11 @@ const play = (scenario, { side, fault, at, skipsSync }) =>
     const step = Effect.suspend(() => Effect.map(steps[done][1](world), () => done++))
 
     const run = Effect.gen(function* () {
-      for (const host of world.all) yield* Effect.zipLeft(host.boot, Effect.addFinalizer(() => host.off))
+      for (const host of world.all)
+        yield* Effect.zipLeft(
+          host.boot,
+          Effect.addFinalizer(() => host.off),
+        )
       yield* must(scenario.setUp(world))
       for (const { disk } of world.all) disk.syncAll()
 
@@ -108,12 +116,14 @@ const play = (scenario, { side, fault, at, skipsSync }) =>
         if (Exit.isFailure(exit) && (armed.struck === undefined || Cause.isDie(exit.cause))) return yield* exit
       }
       victim.disk.mend()
+      world.struck = armed.struck
       yield* must(recover(victim, seeded(at)))
       yield* check("the fault")
 
       if (done < steps.length) yield* must(Effect.suspend(() => (stage = `retry of ${steps[done][0]}`) && step))
       // The retry may have built on something that is there but was never synced.
-      if (!fault.includes("power cut")) yield* Effect.zipRight(must(victim.powerCut()), check("a retry and a power cut"))
+      if (!fault.includes("power cut"))
+        yield* Effect.zipRight(must(victim.powerCut()), check("a retry and a power cut"))
 
       while (done < steps.length) yield* must(Effect.suspend(() => (stage = `then ${steps[done][0]}`) && step))
       yield* check("the last step")
@@ -136,7 +146,9 @@ export const sweep = (scenario, { side, fault, start = 0, stride = 1, skipsSync,
     const broken = []
     let points = 1
     for (let at = start; at < clean.right.length && broken.length < stopsAt; at += stride, points++) {
-      yield* Effect.catchAll(play(scenario, { side, fault, at, skipsSync }), (text) => Effect.succeed(broken.push(text)))
+      yield* Effect.catchAll(play(scenario, { side, fault, at, skipsSync }), (text) =>
+        Effect.succeed(broken.push(text)),
+      )
     }
     return { points, broken }
   })

@@ -6,6 +6,11 @@ import { consent } from "./scenarios/consent.ts"
 import { handoff } from "./scenarios/handoff.ts"
 import { moveBack, moveOut } from "./scenarios/move.ts"
 
+const isFull = process.env.ACPMUX_SWEEP === "full"
+
+/** The quick run spreads the faults over different points. Every read is a point for EIO, so it has many more. */
+const sample = (fault, index) => (isFull ? {} : { start: index * 4, stride: fault === "EIO" ? 112 : 28 })
+
 describe.each([
   ["a new chat and its prompts", prompt, "here"],
   ["queue edits", queue, "here"],
@@ -17,16 +22,16 @@ describe.each([
   ["the source of a move back", moveBack, "vm"],
   ["the target of a move back", moveBack, "laptop"],
 ])("%s", (name, scenario, side) => {
-  for (const fault of Object.keys(faults)) {
+  for (const [start, fault] of Object.keys(faults).entries()) {
     it.effect(
       `keeps the promises under ${fault}`,
       () =>
         Effect.gen(function* () {
-          const { points, broken } = yield* sweep(scenario, { side, fault, stride: Number(process.env.STRIDE ?? 1), stopsAt: 4 })
-          console.log(`${name}, ${fault}: ${points} points\n${broken.join("\n")}`)
-          expect(broken.length).toEqual(0)
+          const { points, broken } = yield* sweep(scenario, { side, fault, ...sample(fault, start) })
+          if (isFull) console.log(`${name}, ${fault}: ${points} points\n${broken.join("\n")}`)
+          expect(broken).toEqual([])
         }),
-      600_000,
+      isFull ? 3_600_000 : undefined,
     )
   }
 })

@@ -6,23 +6,18 @@ import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import { requireUnfrozen } from "../../domain/chatState.ts"
-import {
-  AmbiguousSession,
-  InvalidParams,
-  SessionNotFound,
-  type StorageFailed,
-  storageFailed,
-} from "../../domain/errors.ts"
+import { InvalidParams, SessionNotFound, StorageFailed, storageFailed } from "../../domain/errors.ts"
 import { mux } from "../../domain/events.ts"
 import { isValidName } from "../../domain/sessionFile.ts"
 import { abbreviate, plural } from "../../domain/text.ts"
 import { type Chat, type ChatListener, Chats } from "../../services/Chats.ts"
-import { FileSystem } from "../../services/FileSystem.ts"
+import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import { Profile } from "../../services/Profile.ts"
 import { makeKeyedLock } from "../keyedLock.ts"
 import { writeStored } from "../storedJson.ts"
 import { openFolders } from "./folders.ts"
+import { freeName, matchName, openNames } from "./names.ts"
 import { type ChatStore, openChat, type StoredChat } from "./openChat.ts"
 
 type Service = Chats["Type"]
@@ -33,7 +28,7 @@ const make = Effect.gen(function* () {
   const fs = yield* FileSystem
   const home = yield* Home
   const folders = yield* Effect.mapError(openFolders(fs, join(home.directory, "sessions")), storageFailed)
-  const ids = new Set(folders.ids)
+  const { names, ...namesFile } = yield* openNames(fs, join(home.directory, "index"), folders.ids)
   const chats = new Map<string, StoredChat>()
   const failures = new Map<string, StorageFailed>()
   const listeners = new Set<ChatListener>()
@@ -42,7 +37,19 @@ const make = Effect.gen(function* () {
   const lockNames = Effect.unsafeMakeSemaphore(1).withPermits(1)
 
   yield* Effect.addFinalizer(() => Effect.forEach(restless, ({ rest }) => rest, { concurrency: 8, discard: true }))
+  yield* Effect.addFinalizer(() => lockNames(namesFile.save))
   const fork = yield* FiberSet.makeRuntime()
+
+  const namesChanged = Effect.unsafeMakeLatch(true)
+  fork(
+    Effect.forever(
+      Effect.all([namesChanged.await, Effect.sleep("5 seconds"), namesChanged.close, lockNames(namesFile.save)]),
+    ),
+  )
+  function setName(id: string, name: string): void {
+    if (names.get(id) !== name) namesChanged.unsafeOpen()
+    names.set(id, name)
+  }
 
   const store: ChatStore = {
     fs,
@@ -62,75 +69,78 @@ const make = Effect.gen(function* () {
   const load = (id: string): Effect.Effect<StoredChat, StorageFailed> =>
     Effect.tapBoth(openChat(store, id, folders.pathOf(id)), {
       onFailure: (failure) => Effect.sync(() => failures.set(id, failure)),
-      onSuccess: (chat) => Effect.sync(() => chats.set(id, chat) && failures.delete(id)),
+      onSuccess: (chat) =>
+        Effect.sync(() => {
+          chats.set(id, chat)
+          failures.delete(id)
+          setName(id, nameOf(chat))
+        }),
     })
 
   /** A chat that could not be read is tried again, so a repair needs no restart. */
   const get = (id: string): Effect.Effect<StoredChat | undefined, StorageFailed> =>
-    Effect.suspend(() =>
-      chats.has(id) || !ids.has(id)
-        ? Effect.succeed(chats.get(id))
-        : lockId(id)(Effect.suspend(() => (chats.has(id) ? Effect.succeed(chats.get(id)) : load(id)))),
-    )
+    Effect.suspend(() => {
+      if (folders.isInDoubt(id)) return Effect.zipRight(Effect.mapError(folders.settle(id), storageFailed), get(id))
+      const isKnown = (): boolean => chats.has(id) || !names.has(id)
+      if (isKnown()) return Effect.succeed(chats.get(id))
+      return lockId(id)(Effect.suspend(() => (isKnown() ? Effect.succeed(chats.get(id)) : load(id))))
+    })
+
+  /** The person may have removed the folder of a chat that could not be read. */
+  const retry = Effect.fnUntraced(function* (id: string) {
+    const isGone = failures.has(id) && (yield* ifExists(fs.lstat(folders.pathOf(id)))) === undefined
+    if (!isGone) yield* get(id)
+    else if (failures.delete(id)) names.delete(id)
+  }, Effect.ignore)
 
   const loadAll = (some: Iterable<string>): Effect.Effect<void> =>
-    Effect.forEach(some, (id) => Effect.ignore(get(id)), { concurrency: 8, discard: true })
+    Effect.forEach(some, retry, { concurrency: 8, discard: true })
   const loading = fork(loadAll(folders.ids))
   const loaded = Effect.flatMap(Fiber.await(loading), () => loadAll([...failures.keys()]))
+  const unnamed = (): Array<string> => [...names.keys()].filter((id) => names.get(id) === undefined)
+  const named = Effect.suspend(() => loadAll(unnamed()))
 
   const find: Service["find"] = Effect.fnUntraced(function* (key) {
     const byId = yield* get(key)
     if (byId !== undefined) return byId
-    yield* loaded
-    const near = [...chats.values()].filter((chat) => chat.id.startsWith(key) || nameOf(chat).startsWith(key))
-    const exact = near.filter((chat) => nameOf(chat) === key)
-    const [only, ...others] = exact.length > 0 ? exact : near
-    if (only !== undefined && others.length === 0) return only
-    if (only !== undefined) {
-      const some = [only, ...others.slice(0, 4)].map((chat) => (exact.length > 0 ? chat.id : nameOf(chat)))
-      return yield* new AmbiguousSession({
-        message: `"${key}" matches ${others.length + 1} chats, such as ${some.join(", ")}. Type more of it.`,
-      })
-    }
-    const hint =
-      failures.size > 0
-        ? `${plural(failures.size, "chat")} could not be read: acpmux doctor`
-        : "List the chats: acpmux ls --all"
-    return yield* new SessionNotFound({ message: `no session matches "${abbreviate(key, 100)}". ${hint}` })
-  })
+    yield* named
+    const id = yield* matchName(names, key)
+    const listed = id === undefined ? undefined : names.get(id)
+    const chat = id === undefined ? undefined : yield* get(id)
+    // Its session.json was edited by hand.
+    if (chat !== undefined && nameOf(chat) !== listed && nameOf(chat) === names.get(chat.id)) return yield* find(key)
 
-  function claimName(id: string, wanted: string, exact: boolean): Either.Either<string, InvalidParams> {
-    const refuse = (message: string): Either.Either<string, InvalidParams> =>
-      Either.left(new InvalidParams({ message }))
-    if (!isValidName(wanted)) return refuse("a name is 1 to 80 letters, digits, _ . or -, and starts with none of . -")
-    const taken = new Set([...chats.values()].filter((chat) => chat.id !== id).map(nameOf))
-    const isFree = (name: string): boolean => !taken.has(name) && (name === id || !ids.has(name))
-    if (isFree(wanted)) return Either.right(wanted)
-    if (exact) return refuse(`a chat named ${wanted} exists. Choose another name, or prompt it: acpmux send ${wanted}`)
-    for (let number = 2; ; number++) {
-      const name = `${wanted.slice(0, 72)}-${number}`
-      if (isFree(name)) return Either.right(name)
+    const unknown = chat === undefined || listed === key || chat.id.startsWith(key) ? [] : unnamed()
+    if (chat !== undefined && unknown.length === 0) return chat
+    const hint = `${plural(failures.size, "chat")} could not be read: acpmux doctor`
+    if (chat !== undefined) {
+      const message = `"${key}" may be the name of a damaged chat, so it is not taken for ${listed}. ${hint}`
+      return yield* new StorageFailed({ reason: "storage.damaged", message })
     }
-  }
+    const advice = failures.size > 0 ? hint : "List the chats: acpmux ls --all"
+    return yield* new SessionNotFound({ message: `no session matches "${abbreviate(key, 100)}". ${advice}` })
+  })
 
   const install: Service["install"] = Effect.fnUntraced(
     function* (staged, file, { exactName }) {
       const { id } = file
       if (!isValidName(id)) return yield* new InvalidParams({ message: "a chat's id must be a plain file name" })
-      const name = yield* claimName(id, file.name, exactName)
+      const name = yield* freeName(names, id, file.name, exactName)
       const previous = yield* get(id)
+      // A chat that has moved before may have been here under another name.
+      if (file.epoch !== undefined) yield* namesFile.invalidate
       yield* Effect.mapError(fs.syncDirectory(join(staged, "events")), storageFailed)
       yield* writeStored(fs, join(staged, "session.json"), { ...file, name } as typeof file)
       const move = Effect.mapError(folders.install(staged, id, previous !== undefined), storageFailed)
       yield* previous?.retire(move) ?? move
       chats.delete(id)
-      ids.add(id)
+      setName(id, name)
       // It is installed by now, so a passing read error must not be reported as if it were not.
       const chat = yield* Effect.retry(lockId(id)(load(id)), { times: 2 })
       for (const listener of listeners) listener(chat, [])
       return chat
     },
-    (installing) => Effect.zipRight(loaded, lockNames(Effect.uninterruptible(installing))),
+    (installing) => Effect.zipRight(named, lockNames(Effect.uninterruptible(installing))),
   )
 
   return Chats.of({
@@ -139,31 +149,38 @@ const make = Effect.gen(function* () {
     all: Effect.map(loaded, () =>
       [...chats.values()].sort((a, b) => b.state().file.updatedAt - a.state().file.updatedAt || (a.id < b.id ? 1 : -1)),
     ),
-    count: () => ids.size,
+    count: () => names.size,
     damage: Effect.gen(function* () {
       yield* loaded
       const unread = [...failures].map(([id, { message }]) => ({ path: folders.pathOf(id), problem: message }))
-      return [...unread, ...(yield* Effect.forEach(chats.values(), ({ damage }) => damage)).flat()]
+      return [
+        ...unread,
+        ...(yield* Effect.forEach([...chats.values()], ({ damage }) => damage, { concurrency: 4 })).flat(),
+      ]
     }),
     stage: Effect.mapError(folders.stage, storageFailed),
     install,
-    rename: (chat, wanted) =>
-      chat
-        .transact((state) =>
-          requireUnfrozen(state).pipe(
-            Either.mapLeft(({ message }) => new InvalidParams({ message })),
-            Either.flatMap(() => claimName(chat.id, wanted, true)),
-            Either.map((name) => [mux("renamed", { name })]),
-          ),
+    rename: Effect.fnUntraced(
+      function* (chat, wanted) {
+        const name = yield* freeName(names, chat.id, wanted, true)
+        yield* namesFile.invalidate
+        yield* chat.transact((state) =>
+          Either.mapBoth(requireUnfrozen(state), {
+            onLeft: ({ message }) => new InvalidParams({ message }),
+            onRight: () => [mux("renamed", { name })],
+          }),
         )
-        .pipe(lockNames, (renaming) => Effect.zipRight(loaded, renaming), Effect.asVoid),
+        setName(chat.id, name)
+      },
+      (renaming) => Effect.zipRight(named, lockNames(Effect.uninterruptible(renaming))),
+    ),
     purge: Effect.fnUntraced(
       function* (chat) {
         const stored = chats.get(chat.id)
         if (stored !== chat) return
         yield* stored.retire(Effect.mapError(folders.remove(chat.id), storageFailed))
         chats.delete(chat.id)
-        ids.delete(chat.id)
+        names.delete(chat.id)
       },
       Effect.uninterruptible,
       lockNames,

@@ -15,51 +15,84 @@ export interface ChatFolders {
   readonly stage: Effect.Effect<string, FileError, Scope.Scope>
   readonly install: (staged: string, id: string, isReplacing: boolean) => Effect.Effect<void, FileError>
   readonly remove: (id: string) => Effect.Effect<void, FileError>
+  /** A change to this chat failed and is not yet undone on disk, so a restart could still bring it about. */
+  readonly isInDoubt: (id: string) => boolean
+  readonly settle: (id: string) => Effect.Effect<void, FileError>
 }
+
+type Rename = readonly [from: string, to: string]
 
 export const openFolders = Effect.fnUntraced(function* (fs: FileSystem["Type"], root: string) {
   const pathOf = (name: string): string => join(root, name)
   const scratch = (): string => pathOf(scratchPrefix + randomUUID())
   const discard = (path: string): Effect.Effect<void> => Effect.ignoreLogged(fs.remove(path))
-  const renameDurably = (from: string, to: string): Effect.Effect<void, FileError> =>
-    Effect.zipRight(
-      fs.rename(from, to),
-      Effect.onError(fs.syncDirectory(root), () => Effect.ignoreLogged(fs.rename(to, from))),
-    )
+  const withLock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  /** The renames that undo each failed change, last first. */
+  const doubts = new Map<string, Array<Rename>>()
+
+  const undo = Effect.fnUntraced(function* (id: string) {
+    const renames = doubts.get(id)
+    if (renames === undefined) return
+    for (let next = renames.at(-1); next !== undefined; next = renames.at(-1)) {
+      yield* fs.rename(...next)
+      renames.pop()
+    }
+    yield* fs.syncDirectory(root)
+    doubts.delete(id)
+  })
+
+  /** All of the renames, durably and in order, or none. */
+  const change = (id: string, renames: ReadonlyArray<Rename>): Effect.Effect<void, FileError> =>
+    Effect.gen(function* () {
+      yield* undo(id)
+      const back: Array<Rename> = []
+      const forward = Effect.forEach(renames, ([from, to]) =>
+        fs.rename(from, to).pipe(
+          Effect.map(() => back.push([to, from])),
+          Effect.zipRight(fs.syncDirectory(root)),
+        ),
+      )
+      yield* Effect.onError(forward, () => Effect.suspend(() => doubts.set(id, back) && Effect.ignoreLogged(undo(id))))
+    }).pipe(Effect.uninterruptible, withLock)
 
   yield* fs.makeDirectory(root)
   const names = yield* fs.list(root)
   const ids = new Set(names.filter((name) => !name.startsWith(".")))
+  // A killed daemon may have renamed without syncing, and what it left aside is about to go.
+  yield* fs.syncDirectory(root)
   for (const name of names.filter((each) => each.startsWith("."))) {
     const replaced = name.startsWith(replacedPrefix) ? name.slice(replacedPrefix.length) : undefined
     if (replaced !== undefined && !ids.has(replaced)) {
-      yield* fs.rename(pathOf(name), pathOf(replaced))
+      yield* change(replaced, [[pathOf(name), pathOf(replaced)]])
       ids.add(replaced)
     } else if (replaced !== undefined || name.startsWith(scratchPrefix)) yield* discard(pathOf(name))
   }
-  // A killed daemon may have renamed without syncing.
-  yield* fs.syncDirectory(root)
 
   const folders: ChatFolders = {
     ids: [...ids],
     pathOf,
-    stage: Effect.tap(Effect.acquireRelease(Effect.sync(scratch), discard), (path) =>
-      fs.makeDirectory(join(path, "events")),
+    // While a change is in doubt, a restart may take the staged folder for the chat, so it must stay whole.
+    stage: Effect.acquireRelease(Effect.sync(scratch), (path) => (doubts.size > 0 ? Effect.void : discard(path))).pipe(
+      Effect.tap((path) => fs.makeDirectory(join(path, "events"))),
     ),
     install: Effect.fnUntraced(function* (staged, id, isReplacing) {
-      if (!isReplacing) return yield* renameDurably(staged, pathOf(id))
+      if (!isReplacing) return yield* change(id, [[staged, pathOf(id)]])
       const aside = pathOf(replacedPrefix + id)
-      yield* fs.remove(aside)
-      yield* renameDurably(pathOf(id), aside)
-      yield* Effect.onError(renameDurably(staged, pathOf(id)), () => Effect.ignoreLogged(fs.rename(aside, pathOf(id))))
+      yield* Effect.zipRight(withLock(undo(id)), fs.remove(aside))
+      yield* change(id, [
+        [pathOf(id), aside],
+        [staged, pathOf(id)],
+      ])
       yield* discard(aside)
     }),
     remove: Effect.fnUntraced(function* (id) {
       const doomed = scratch()
-      yield* fs.remove(pathOf(replacedPrefix + id))
-      yield* renameDurably(pathOf(id), doomed)
+      yield* Effect.zipRight(withLock(undo(id)), fs.remove(pathOf(replacedPrefix + id)))
+      yield* change(id, [[pathOf(id), doomed]])
       yield* discard(doomed)
     }),
+    isInDoubt: (id) => doubts.has(id),
+    settle: (id) => withLock(Effect.uninterruptible(undo(id))),
   }
   return folders
 })

@@ -67,6 +67,10 @@ export const listSalvage = (fs: Files, directory: string, name: string): Effect.
     Object.entries(findings).flatMap(([kind, finding]) =>
       files
         .filter((file) => file.startsWith(`${kind}-`) && file.endsWith(".txt"))
-        .map((file) => ({ path: join(directory, file), problem: `${name} works. This file ${finding}`, isSetAside: true })),
+        .map((file) => ({
+          path: join(directory, file),
+          problem: `${name} works. This file ${finding}`,
+          isSetAside: true,
+        })),
     ),
   )

@@ -5,7 +5,7 @@ import { memfs } from "memfs"
 import type { FsPromises } from "../FileSystem.ts"
 
 export function withMemoryStore(home: string): FsPromises {
-  const folders = ["sessions", "handoffs", "transfers"].map((name) => join(home, name) + sep)
+  const folders = ["sessions", "index", "handoffs", "transfers"].map((name) => join(home, name) + sep)
   const memory = memfs().fs.promises as unknown as FsPromises
   return new Proxy(nodeFs, {
     get:

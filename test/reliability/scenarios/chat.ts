@@ -15,7 +15,11 @@ const prompting = (promptId, text) => (world) =>
 export const prompt = {
   // The log rolls over to a new segment several times.
   hosts: { here: { config: { store: { segmentBytes: 1500 } } } },
-  setUp: ({ here }) => here.client.newChat({ name: "old" }),
+  setUp: (world) =>
+    Effect.gen(function* () {
+      world.old = yield* world.here.client.newChat({ name: "old" })
+      yield* world.here.restart
+    }),
   steps: {
     create: ({ here }) =>
       Effect.flatMap(listed(here), (chats) =>
@@ -28,15 +32,17 @@ export const prompt = {
     snapshot: () => Effect.zipRight(TestClock.adjust("250 millis"), settle),
     second: prompting("second", second),
     draft: ({ here }) => here.client.call("_acpmux/draft_set", { sessionId: "work", text: "half a thought" }),
-    remove: ({ here }) =>
-      Effect.catchTag(here.client.call("session/delete", { sessionId: "old" }), "SessionNotFound", () => Effect.void),
+    rename: ({ here, old }) => here.client.call("_acpmux/rename", { sessionId: old, newName: "older" }),
+    remove: ({ here, old }) =>
+      Effect.catchTag(here.client.call("session/delete", { sessionId: old }), "SessionNotFound", () => Effect.void),
   },
   check: (world, isDone) =>
     Effect.gen(function* () {
       const { here } = world
       const names = (yield* listed(here)).map(({ name }) => name)
       expect(names.length, "chats that can be read").toBe((yield* here.client.call("_acpmux/status", {})).sessions)
-      if (!isDone("draft")) expect(names).toContain("old")
+      if (!isDone("rename")) expect(names.join()).toContain("old")
+      else expect(names).not.toContain("old")
       if (isDone("remove")) expect(names).toEqual(["work"])
       if (!isDone("create")) return
 

@@ -30,6 +30,8 @@ export const consent = {
       const granted = ["screen", "control"].filter((surface) => status.consent[surface] === "granted")
       if (isDone("join")) expect(status).toMatchObject({ consentRequired: true, team: "blue" })
       expect([...world.may], "grants in force").toEqual(expect.arrayContaining(granted))
+      // So does a failed look at the file of grants.
+      if (world.struck?.match(/^lstat .*consent.json$/)) world.must = []
       expect(granted, "acknowledged grants").toEqual(expect.arrayContaining(world.must))
       const { entries } = yield* client.call("_acpmux/machine_consent_log", {})
       const logged = entries.filter(({ event }) => event === "grant").map(({ surface }) => surface)

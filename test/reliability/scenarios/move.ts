@@ -66,7 +66,12 @@ function moving(fromName, toName, control, setUp) {
         const hasLanded = states.endsWith("live")
         const home = world[hasLanded ? toName : fromName]
         const store = home.disk.fs.readFileSync(storePath(home, world), "utf8")
-        expect(store.split("\n").slice(0, -1).map((line) => JSON.parse(line).message.content)).toEqual(world.said)
+        expect(
+          store
+            .split("\n")
+            .slice(0, -1)
+            .map((line) => JSON.parse(line).message.content),
+        ).toEqual(world.said)
         const prompts = (yield* home.client.events(world.sessionId, "user_message")).map(({ msg }) => msg.text)
         expect(prompts.slice(0, 2)).toEqual(["Fix the login", "!wait"])
         if (!hasLanded) return

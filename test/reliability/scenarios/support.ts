@@ -15,7 +15,8 @@ export const recordsOf = ({ client }, sessionId, promptId) =>
 export const submit = ({ client }, sessionId, promptId, text) =>
   Effect.gen(function* () {
     const answer = yield* client.begin(sessionId, text, { promptId, resend: true })
-    if (!client.notified("_acpmux/prompt_accepted").some((each) => each.promptId === promptId)) yield* Fiber.join(answer)
+    if (!client.notified("_acpmux/prompt_accepted").some((each) => each.promptId === promptId))
+      yield* Fiber.join(answer)
   })
 
 /** Waits for a state of the chat. */
