@@ -27,6 +27,7 @@ export const define: Define = (command) =>
     .option("--stuck-mode", "never change mode")
     .option("--load-only", "offer session/load but not session/resume")
     .option("--logged-out", "refuse to open a session")
+    .option("--quota <prompts>", "then fail on a usage limit", Number)
     .option("--mute", "never answer")
     .action((quirks) => {
       const { stdin: input, stdout: output, env } = process

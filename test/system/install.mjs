@@ -10,6 +10,7 @@ const systemPackages = {
   chromium: "chromium",
   curl: "curl",
   "dbus-x11": "dbus-launch",
+  fish: "fish",
   git: "git",
   iproute2: "ip",
   openbox: "openbox",
@@ -22,6 +23,7 @@ const systemPackages = {
   xterm: "xterm",
   xvfb: "Xvfb",
   zenity: "zenity",
+  zsh: "zsh",
 }
 
 const run = (program, args, options) => execFileSync(program, args, { stdio: ["ignore", 2, 2], ...options })

@@ -1,22 +1,23 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { dig, digText, parseJson } from "../../domain/json.ts"
-import { ensure, type Story } from "./stage.ts"
+import { ensure, scripted, type Story } from "./stage.ts"
 
-const task = "Add a --retry flag. Keep the old default."
+const task = "Add a --retry flag, off by default."
 
 export const story: Story = {
   title: "Continue a chat on another agent",
   play: Effect.fnUntraced(function* ({ machine, narrate }) {
-    const { acpmux, git } = yield* machine("laptop")
+    const { acpmux, git } = yield* machine("laptop", { harnesses: { alpha: scripted("alpha", "--quota=2") } })
     const hidden = (...args: Array<string>) => acpmux(args, { isHidden: true })
     yield* git("init", "--quiet")
     yield* git("commit", "--quiet", "--allow-empty", "--message=Start")
 
     yield* narrate("A chat on the agent alpha runs into a usage limit.")
-    yield* acpmux(["run", "-a", "alpha", "--name", "fix", "--policy", "approve-edits", task])
+    yield* acpmux(["run", "-a", "alpha", "--name", "fix", task])
+    yield* hidden("set", "fix", "--policy", "approve-edits")
     yield* hidden("send", "fix", "!plan x Parse the flag; > Retry the request; Test it\n!write retry.js // to do")
-    yield* acpmux(["send", "fix", "!limit"], { isRefused: true })
+    yield* acpmux(["send", "fix", "Now write the test."], { isRefused: true })
 
     yield* narrate("One command hands the task, the plan and the work to beta.")
     const start = ["continue", "fix", "--to", "beta", "--start"]

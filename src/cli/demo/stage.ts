@@ -4,7 +4,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import type { Config } from "../../domain/config.ts"
+import type { Config, ProfileConfig } from "../../domain/config.ts"
 import { shellQuote } from "../../domain/text.ts"
 import type { ProcessEnv } from "../../harness/Harness.ts"
 import { homeFrom } from "../../layers/Home.ts"
@@ -51,6 +51,11 @@ export interface Stage {
 export const ensure = (isTrue: boolean, claim: string): Effect.Effect<void, CliError> =>
   isTrue ? Effect.void : Effect.fail(new CliError({ message: `the demo expected that ${claim}` }))
 
+export const scripted = (family: string, ...flags: ReadonlyArray<string>): ProfileConfig => ({
+  argv: [...homeFrom(process.env).selfArgv, "scripted-agent", ...flags],
+  family,
+})
+
 const write = (text: string): Effect.Effect<void> => Effect.sync(() => process.stdout.write(`${text}\n`))
 
 const gitIdentity = ["-c", "user.name=demo", "-c", "user.email=demo@example.com"]
@@ -76,8 +81,7 @@ export const makeStage: Scene<Stage> = Effect.gen(function* () {
     }
     const home = homeFrom(env)
     const project = join(userHome, "app")
-    const agent = (family: string) => ({ argv: [...home.selfArgv, "scripted-agent"], family })
-    const harnesses = { alpha: agent("alpha"), beta: agent("beta"), ...config.harnesses }
+    const harnesses = { alpha: scripted("alpha"), beta: scripted("beta"), ...config.harnesses }
     yield* Effect.forEach([project, programs, home.directory], fs.makeDirectory)
     yield* fs.writeAtomic(join(home.directory, "config.json"), JSON.stringify({ ...config, harnesses }))
 

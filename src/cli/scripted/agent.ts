@@ -14,6 +14,8 @@ export interface Quirks {
   readonly loadOnly?: boolean
   readonly loggedOut?: boolean
   readonly mute?: boolean
+  /** A session's later prompts fail on a usage limit. */
+  readonly quota?: number
 }
 
 export interface AgentProcess {
@@ -129,7 +131,7 @@ export function runScriptedAgent({ input, output, env, exit, store }: AgentProce
         exit(code)
       },
     }
-    await perform(stage, texts, () => isCancelled)
+    await perform(stage, session.heard.length > (quirks.quota ?? Infinity) ? ["!limit"] : texts, () => isCancelled)
     return { stopReason: isCancelled ? "cancelled" : "end_turn" }
   }
 
