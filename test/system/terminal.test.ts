@@ -16,7 +16,7 @@ function openTerminal(shell = "bash --norc") {
   onTestFinished(() => void tmux("kill-server"))
   const screen = (...flags) => tmux("capture-pane", "-p", ...flags).trimEnd()
   const press = (...keys) => tmux("send-keys", ...keys)
-  const type = (text) => press("-l", text)
+  const type = (text) => press("-l", "--", text)
   const shows = (pattern) => eventually(() => pattern.test(screen())).catch(() => expect(screen()).toMatch(pattern))
   return {
     user,
