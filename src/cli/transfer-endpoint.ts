@@ -2,7 +2,7 @@ import { resolve } from "node:path"
 import { Option } from "@commander-js/extra-typings"
 import * as Effect from "effect/Effect"
 import * as Machine from "../layers/mover/machine.ts"
-import { canonical } from "../layers/mover/paths.ts"
+import { canonical, expandHome } from "../layers/mover/paths.ts"
 import { localSource } from "../layers/mover/source.ts"
 import { localTarget } from "../layers/mover/target.ts"
 import { serveEndpoint } from "../layers/ssh/endpoint.ts"
@@ -22,7 +22,7 @@ const run = Effect.fnUntraced(function* (control: "web" | "peer" | undefined, gi
   // An unset variable in authorized_keys must not come to mean the whole home.
   if (given.includes("")) return yield* usageError("a --root is empty")
   const { userHome } = yield* Home
-  const roots = yield* Effect.forEach(given, (root) => canonical(resolve(root.replace(/^~(?=\/|$)/, () => userHome))))
+  const roots = yield* Effect.forEach(given, (root) => canonical(resolve(expandHome(root, userHome))))
   const limits = roots.length === 0 ? undefined : { control: control ?? "web", roots }
 
   // When the connection is cut, a landing that has begun must still run to its end.

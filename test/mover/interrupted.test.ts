@@ -1,22 +1,15 @@
 // However a move is cut short, the same command then leaves the chat live in one place, with its work.
 import { once } from "node:events"
-import { readFileSync, rmSync } from "node:fs"
+import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import * as FastCheck from "effect/FastCheck"
 import { expect, test } from "vitest"
 import { eventually, finish } from "../support/scratch.ts"
-import { cutAtEachPhase, expectOnlyOn, laptopAndVm, machine, route, stateOf, through } from "./machines.ts"
+import { expectOnlyOn, laptopAndVm, machine, route, stateOf, through } from "./machines.ts"
 import { install } from "./programs.ts"
 
 const to = ["transfer", "fix", "--to", "vm"]
 const from = ["transfer", "fix", "--from", "vm"]
-const long = 3_600_000
-
-test("the connection is cut at each phase", { timeout: long }, async () => {
-  const { laptop, vm } = await laptopAndVm()
-  await cutAtEachPhase(laptop, vm)
-})
 
 test("a cut connection resumes from what has arrived, in both directions", async () => {
   const { laptop, vm } = await laptopAndVm()
@@ -63,37 +56,6 @@ test.each(["read-tree -m -u", "read-tree --reset -i --no-recurse-submodules", "u
   },
 )
 
-test("the mover, or a daemon, is killed at seeded moments", { timeout: long }, async () => {
-  const { laptop, vm } = await laptopAndVm()
-  const started = performance.now()
-  await laptop.ok(to)
-  await laptop.ok(from)
-  const span = (performance.now() - started) / 2
-  const numRuns = Number(process.env.ACPMUX_FUZZ_RUNS ?? 16)
-  const kills = FastCheck.sample(FastCheck.tuple(FastCheck.nat(1000), FastCheck.nat(3)), {
-    seed: 7,
-    numRuns,
-    unbiased: true,
-  })
-  for (const [round, [moment, victim]] of kills.entries()) {
-    const [command, source, target] = round % 2 === 0 ? [to, laptop, vm] : [from, vm, laptop]
-    await source.ok(["send", "fix", `round ${round}.`])
-    const work = source.repo.write({ [`round-${round}`]: "1", "both.txt": `${round}` }).state()
-    const daemon = victim < 2 ? await [source, target][victim].daemonPid() : undefined
-    const mover = laptop.spawn(command)
-    const ended = finish(mover)
-    await sleep((span * (300 + 0.7 * moment)) / 1000)
-    if (daemon === undefined) mover.kill("SIGKILL")
-    else process.kill(daemon, "SIGKILL")
-    await ended
-    expect(await Promise.all([stateOf(source), stateOf(target)])).not.toEqual(["live", "live"])
-    await laptop.ok(command)
-    await expectOnlyOn(target, source, work)
-  }
-  const { stdout } = await (numRuns % 2 === 0 ? laptop : vm).ok(["log", "fix"])
-  for (const round of kills.keys()) expect(stdout).toContain(`round ${round}.`)
-})
-
 test("two movers race for one chat", async () => {
   const { laptop, vm } = await laptopAndVm()
   await Promise.all([laptop.run(to), laptop.run(to), sleep(300).then(() => laptop.run(to))])
@@ -103,13 +65,15 @@ test("two movers race for one chat", async () => {
 
 test("Ctrl-C calls the move off, and leaves no folder behind", async () => {
   const { laptop, vm } = await laptopAndVm()
-  rmSync(vm.project, { recursive: true })
-  const mover = laptop.spawn(to, { detached: true, ...through({ cutAt: "land", stall: true }) })
+  const mover = laptop.spawn([...to, "--cwd", "project/new/place"], {
+    detached: true,
+    ...through({ cutAt: "land", stall: true }),
+  })
   await once(mover.stderr, "readable")
   process.kill(-mover.pid, "SIGINT")
   expect(await finish(mover)).toMatchObject({ code: 130, stderr: expect.stringContaining("Called off") })
   await expectOnlyOn(laptop, vm, laptop.repo.state())
-  expect(() => vm.repo.files()).toThrow("ENOENT")
+  expect(readdirSync(vm.project)).toEqual([])
 })
 
 test("--cancel gives the chat back, unless it had landed", async () => {

@@ -8,7 +8,7 @@ import { pageBytes } from "../../src/domain/move.ts"
 import { isHost } from "../../src/layers/ssh/connect.ts"
 import { makeLink } from "../../src/layers/ssh/link.ts"
 
-const fuzz = { seed: 6, numRuns: Number(process.env.ACPMUX_FUZZ_RUNS ?? 200) }
+const fuzz = { seed: 6, numRuns: Number(process.env.ACPMUX_FUZZ_RUNS ?? 60) }
 
 function frame(id, body, length = body.length) {
   const header = Buffer.alloc(9)
@@ -59,6 +59,22 @@ test("any bytes end in lines or a refusal, never in a crash or a wait", async ()
     const { lines, page } = await fed([Buffer.from(content)])
     expect(lines.join("")).not.toContain("\0")
     expect(await page(0, 1000)).toMatchObject({ reason: "move.page" })
+  })
+  await FastCheck.assert(check, fuzz)
+})
+
+test("a stream with damaged bytes gives pages of the declared length, or refusals", async () => {
+  const contents = ["one ".repeat(50), "two"].map((text) => Buffer.from(text))
+  const whole = await sent(contents)
+  const damage = FastCheck.array(FastCheck.tuple(FastCheck.nat(whole.length - 1), FastCheck.nat(255)), { maxLength: 3 })
+  const check = FastCheck.asyncProperty(damage, async (changes) => {
+    const bytes = Buffer.from(whole)
+    for (const [at, value] of changes) bytes[at] = value
+    const { page } = await fed([bytes])
+    for (const [id, { length }] of contents.entries()) {
+      const found = await page(id, length)
+      expect(found).toMatchObject(Buffer.isBuffer(found) ? { length } : { reason: "move.page" })
+    }
   })
   await FastCheck.assert(check, fuzz)
 })

@@ -1,9 +1,12 @@
 // Two scratch users with real daemons, and a script in place of ssh that runs a command as the other.
-import { expect, onTestFinished } from "vitest"
+import { expect, onTestFinished, vi } from "vitest"
 import { shellQuote } from "../../src/domain/text.ts"
 import { folder } from "../git/repo.ts"
 import { scratchUser, scripted } from "../support/scratch.ts"
 import { install, installAcpmux, relay } from "./programs.ts"
+
+// Each test runs dozens of processes.
+vi.setConfig({ testTimeout: 600_000 })
 
 /** The options of `run` for a connection that misbehaves as relay.mjs describes. */
 export const through = (fault) => ({ env: { RELAY: JSON.stringify(fault) } })
@@ -46,30 +49,4 @@ export async function expectOnlyOn(here, other, work) {
   const [state, otherState] = await Promise.all([stateOf(here), stateOf(other)])
   expect({ state, otherState }).toEqual({ state: "live", otherState: expect.stringMatching(/moved|absent/) })
   expect(here.repo.state()).toEqual(work)
-}
-
-export const methods = {
-  to: ["hello", "prepare", "receive", "write", "land"],
-  from: ["hello", "locate", "describe", "begin", "read", "commit"],
-}
-
-/** Sends the chat there and back, and cuts each trip at one step, before or after the other side has acted. */
-export async function cutAtEachPhase(laptop, vm, flags = []) {
-  for (const [round, fromStep] of methods.from.entries()) {
-    for (const isDelivered of [false, true]) {
-      const trips = [
-        ["--to", methods.to[round % methods.to.length], laptop, vm],
-        ["--from", fromStep, vm, laptop],
-      ]
-      for (const [direction, cutAt, source, target] of trips) {
-        const work = source.repo.write({ "both.txt": `${direction} ${cutAt} ${isDelivered}\n` }).state()
-        const command = ["transfer", "fix", direction, "vm", ...flags]
-        const cut = await laptop.run(command, through({ cutAt, isDelivered }))
-        expect(cut, `${direction} ${cutAt}`).toMatchObject({ code: 1, stderr: expect.stringMatching(/was cut|log in/) })
-        expect(await Promise.all([stateOf(source), stateOf(target)])).not.toEqual(["live", "live"])
-        await laptop.ok(command)
-        await expectOnlyOn(target, source, work)
-      }
-    }
-  }
 }

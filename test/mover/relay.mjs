@@ -1,10 +1,13 @@
 // Stands between a mover and its ssh, to cut or alter what passes. Usage: relay.mjs PROGRAM [ARGUMENT...]
-// RELAY is JSON: {cutAt: method, isDelivered, stall, afterBytes, rewrite: [pattern, replacement], countTo: file}.
-import { spawn } from "node:child_process"
-import { writeFileSync } from "node:fs"
+// RELAY is JSON: {cutAt: method, isDelivered, stall, afterBytes, rewrite: [pattern, replacement], countTo: file,
+// recordTo: file, before: [method, shell command]}.
+import { execSync, spawn } from "node:child_process"
+import { appendFileSync, writeFileSync } from "node:fs"
 
-const { cutAt, isDelivered, stall, afterBytes = Infinity, rewrite, countTo } = JSON.parse(process.env.RELAY ?? "{}")
-const child = spawn(process.argv[2], process.argv.slice(3), { stdio: ["pipe", "pipe", "inherit"] })
+const fault = JSON.parse(process.env.RELAY ?? "{}")
+const { cutAt, isDelivered, stall, afterBytes = Infinity, rewrite, countTo, recordTo, before } = fault
+// Like another machine, it gets no Ctrl-C of ours.
+const child = spawn(process.argv[2], process.argv.slice(3), { stdio: ["pipe", "pipe", "inherit"], detached: true })
 let passed = 0
 let isCut = false
 let dropsReply = false
@@ -28,6 +31,8 @@ for (const stream of [child.stdin, process.stdout]) stream.on("error", () => {})
 process.stdin
   .on("end", () => child.stdin.end())
   .on("data", (chunk) => {
+    if (recordTo) appendFileSync(recordTo, chunk)
+    if (before && chunk.includes(`"transfer/${before[0]}"`)) execSync(before[1])
     if (cutAt === undefined || !chunk.includes(`"transfer/${cutAt}"`)) return pass(chunk, child.stdin)
     if (stall) return console.error("stalled")
     if (!isDelivered) return cut()

@@ -101,6 +101,12 @@ describe("over ssh", () => {
     expect(shown).toContain("remember the plan")
   })
 
+  test("a git that would run the repository's hooks is not used", async () => {
+    const { laptop } = await laptopAndVm()
+    install(laptop, "git", 'unset GIT_CONFIG_COUNT; exec /usr/bin/git "$@"')
+    expect((await refusal(laptop, to)).message).toMatch(/needs git 2.31[^]*--no-files/)
+  })
+
   test("what a login prints does no harm", async () => {
     const { laptop, vm } = await laptopAndVm({
       forced: "echo Welcome; printf '$ '; echo hi >&2; acpmux transfer-endpoint",

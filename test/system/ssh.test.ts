@@ -4,7 +4,7 @@ import { join } from "node:path"
 import { expect, onTestFinished, test } from "vitest"
 import { folder } from "../git/repo.ts"
 import { expectConfined, forced } from "../mover/guest.ts"
-import { cutAtEachPhase, expectOnlyOn, laptopAndVm } from "../mover/machines.ts"
+import { expectOnlyOn, laptopAndVm, stateOf, through } from "../mover/machines.ts"
 import { install, installAcpmux, relay } from "../mover/programs.ts"
 import { eventually } from "../support/scratch.ts"
 import { mockModel, realUser } from "./support/rig.ts"
@@ -95,6 +95,32 @@ test("a forced command refuses a wider guard, a folder outside its roots and eve
     laptop.repo.sh(`/usr/bin/ssh -T -F ${config} vm 'acpmux transfer-endpoint --control peer'`, input)
   await expectConfined(laptop, vm, { flags, talk })
 })
+
+const methods = {
+  to: ["hello", "prepare", "receive", "write", "land"],
+  from: ["hello", "locate", "describe", "begin", "read", "commit"],
+}
+
+/** Sends the chat there and back, and cuts each trip at one step, before or after the other side has acted. */
+async function cutAtEachPhase(laptop, vm, flags = []) {
+  for (const [round, fromStep] of methods.from.entries()) {
+    for (const isDelivered of [false, true]) {
+      const trips = [
+        ["--to", methods.to[round % methods.to.length], laptop, vm],
+        ["--from", fromStep, vm, laptop],
+      ]
+      for (const [direction, cutAt, source, target] of trips) {
+        const work = source.repo.write({ "both.txt": `${direction} ${cutAt} ${isDelivered}\n` }).state()
+        const command = ["transfer", "fix", direction, "vm", ...flags]
+        const cut = await laptop.run(command, through({ cutAt, isDelivered }))
+        expect(cut, `${direction} ${cutAt}`).toMatchObject({ code: 1, stderr: expect.stringMatching(/was cut|log in/) })
+        expect(await Promise.all([stateOf(source), stateOf(target)])).not.toEqual(["live", "live"])
+        await laptop.ok(command)
+        await expectOnlyOn(target, source, work)
+      }
+    }
+  }
+}
 
 test("the connection is cut at each phase", async () => {
   const { laptop, vm, flags } = await withRealSsh()

@@ -3,6 +3,7 @@ import { existsSync, lstatSync, realpathSync } from "node:fs"
 import { dirname, join, resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import { digText } from "../../domain/json.ts"
+import { contains, upFrom } from "../../domain/paths.ts"
 import { GitFailed } from "../../services/Git.ts"
 import { Home } from "../../services/Home.ts"
 import { asBytes, type GitCommand, gitIn, probeKey, programKeys, readable, records, switchOff } from "./command.ts"
@@ -22,7 +23,7 @@ export const onDisk = <A>(action: () => Promise<A>): Effect.Effect<A, GitFailed>
   )
 
 const gitFolderAbove = (folder: string): string | undefined =>
-  existsSync(join(folder, ".git")) ? folder : folder === dirname(folder) ? undefined : gitFolderAbove(dirname(folder))
+  upFrom(folder).find((each) => existsSync(join(each, ".git")))
 
 /** The repository whose working tree starts exactly at this canonical folder. */
 export const repositoryAt = Effect.fnUntraced(function* (top: string) {
@@ -58,7 +59,7 @@ export const topAround = (folder: string): Effect.Effect<string | undefined, nev
   Effect.map(Home, ({ userHome }) => {
     const top = existsSync(folder) ? gitFolderAbove(realpathSync(folder)) : undefined
     const home = existsSync(userHome) ? realpathSync(userHome) : userHome
-    return top === undefined || join(home, "/").startsWith(join(top, "/")) ? undefined : top
+    return top === undefined || contains(top, home) ? undefined : top
   })
 
 /** Undefined for a folder outside git. */

@@ -8,6 +8,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { storageFailed } from "../../domain/errors.ts"
 import { moveRefusal, outOfOrder } from "../../domain/move.ts"
+import { contains } from "../../domain/paths.ts"
 import type { Guard } from "../../domain/transfer.ts"
 import { workRefusal } from "../../domain/work.ts"
 import type { TransferApi } from "../../rpc/TransferApi.ts"
@@ -20,7 +21,7 @@ import type { Processes } from "../../services/Processes.ts"
 import { worktrees } from "../git/destination.ts"
 import type { Repository } from "../git/repository.ts"
 import { readStored, writeStored } from "../storedJson.ts"
-import { canonical, isWithin } from "./paths.ts"
+import { canonical } from "./paths.ts"
 
 export type Daemon = Caller<RpcGroup.Rpcs<typeof TransferApi>>
 
@@ -89,7 +90,7 @@ export const packFileFor = Effect.fnUntraced(function* (sessionId: string, name:
 })
 
 export const isUnder = (path: string, { roots }: Pick<Guard, "roots">): boolean =>
-  roots.some((root) => isWithin(path, root))
+  roots.some((root) => contains(root, path))
 
 /** A `.git` file can name any repository. One outside the roots counts only if it lists this tree as its own. */
 export const refuseOutside = Effect.fnUntraced(function* (repository: Repository, limits: Guard | undefined) {

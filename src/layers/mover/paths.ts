@@ -6,6 +6,9 @@ import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 /** Both paths are canonical. A folder is within itself. */
 export const isWithin = (path: string, folder: string): boolean => join(path, "/").startsWith(join(folder, "/"))
 
+/** For a path that no shell has seen, or that one saw in quotes. */
+export const expandHome = (path: string, userHome: string): string => path.replace(/^~(?=\/|$)/, () => userHome)
+
 /** Resolves the links in as much of an absolute path as exists. */
 export const canonical = (path: string): Effect.Effect<string, StorageFailed, FileSystem> =>
   Effect.gen(function* () {

@@ -4,13 +4,14 @@ import { delimiter, isAbsolute, join, resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import { digText } from "../../domain/json.ts"
 import { moveRefusal, type Outline, type Wishes } from "../../domain/move.ts"
+import { contains, upFrom } from "../../domain/paths.ts"
 import type { Summary } from "../../domain/summary.ts"
 import { shellQuote } from "../../domain/text.ts"
 import type { Guard } from "../../domain/transfer.ts"
 import { Home } from "../../services/Home.ts"
 import { topAround } from "../git/repository.ts"
 import { isUnder } from "./ends.ts"
-import { canonical, isWithin } from "./paths.ts"
+import { canonical, expandHome } from "./paths.ts"
 
 /** Who is at the other end, which decides how far the target follows it. */
 export type Sender =
@@ -43,12 +44,11 @@ const confirmNamedByHost = Effect.fnUntraced(function* (
   const { env, userHome } = yield* Home
   const onPath = [join(userHome, "bin"), ...(env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder))]
   const holdsPrograms = (yield* Effect.forEach(onPath, canonical)).some(
-    (folder) => isWithin(folder, top) || isWithin(top, folder),
+    (folder) => contains(top, folder) || contains(folder, top),
   )
-  let existing = top
-  while (!existsSync(existing)) existing = resolve(existing, "..")
+  const existing = upFrom(top).find((folder) => existsSync(folder)) ?? "/"
   const isFresh = existing !== top && (yield* topAround(existing)) === undefined && !/\/node_modules(\/|$)/.test(top)
-  if ((isFresh && !holdsPrograms) || isWithin(yield* canonical(sender.cwd), top)) return
+  if ((isFresh && !holdsPrograms) || contains(top, yield* canonical(sender.cwd))) return
   const message =
     `${sender.host} would put the chat in ${cwd}, where it could change your files. ` +
     `If that is the right place, add: --cwd ${shellQuote(cwd)}`
@@ -64,13 +64,7 @@ export const chooseSite = Effect.fnUntraced(function* (
 ) {
   const { userHome } = yield* Home
   const base = sender.kind === "fetched" ? sender.cwd : userHome
-  const locate = (path: string) =>
-    canonical(
-      resolve(
-        base,
-        path.replace(/^~(?=\/|$)/, () => userHome),
-      ),
-    )
+  const locate = (path: string) => canonical(resolve(base, expandHome(path, userHome)))
 
   const named = wishes.cwd ?? copy?.cwd ?? (homePath === null ? undefined : join(userHome, homePath))
   if (named === undefined) {
@@ -89,7 +83,7 @@ export const chooseSite = Effect.fnUntraced(function* (
 
   const isHomecoming = sender.kind !== "fetched" || digText(copy?.movedTo, "host") === sender.host
   const copyFolder = copy !== undefined && isHomecoming && existsSync(copy.cwd) ? yield* canonical(copy.cwd) : top
-  const usual = limits?.roots ?? (isWithin(copyFolder, top) ? [top] : [top, copyFolder])
+  const usual = limits?.roots ?? (contains(top, copyFolder) ? [top] : [top, copyFolder])
   const roots = wishes.roots.length > 0 ? yield* Effect.forEach(wishes.roots, locate) : usual
   if (limits !== undefined && ![top, ...roots].every((folder) => isUnder(folder, limits))) {
     const message = `this key may use only ${limits.roots.join(", ")}. Name a folder there with --cwd.`

@@ -1,7 +1,7 @@
 // The target of a move, beside its daemon.
 import { mkdir, rmdir } from "node:fs/promises"
 import { hostname } from "node:os"
-import { dirname, join } from "node:path"
+import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import { digText } from "../../domain/json.ts"
 import {
@@ -14,6 +14,7 @@ import {
   packPath,
   type Wishes,
 } from "../../domain/move.ts"
+import { contains, upFrom } from "../../domain/paths.ts"
 import { shellQuote } from "../../domain/text.ts"
 import { refusal } from "../../domain/transfer.ts"
 import { FileSystem, ifExists } from "../../services/FileSystem.ts"
@@ -24,7 +25,7 @@ import { onDisk, repositoryAt } from "../git/repository.ts"
 import { type Appender, makeAppender } from "./appender.ts"
 import { type Daemon, earlier, machineId, packFileFor, refuseOutside, stepper } from "./ends.ts"
 import { exclusively, keepLanding, recordLanding, settleLanding } from "./journal.ts"
-import { canonical, isWithin } from "./paths.ts"
+import { canonical } from "./paths.ts"
 import { chooseSite, type Sender, type Site } from "./placement.ts"
 
 interface Preparation extends Site {
@@ -60,10 +61,7 @@ export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: 
   const makeFolder = (path: string) =>
     onDisk(async () => {
       const first = await mkdir(path, { recursive: true })
-      const chain: Array<string> = []
-      for (let folder = path; first !== undefined && isWithin(folder, first); folder = dirname(folder))
-        chain.push(folder)
-      made.unshift(...chain)
+      made.unshift(...upFrom(path).filter((folder) => first !== undefined && contains(first, folder)))
     })
   const removeEmptyFolders = Effect.suspend(() =>
     Effect.forEach(made.splice(0), (folder) => Effect.ignore(onDisk(() => rmdir(folder))), { discard: true }),
@@ -137,7 +135,7 @@ export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: 
   const finish = Effect.fnUntraced(function* ({ receiveId, cargo: { manifest } }: Reception) {
     const { cwd, top, name } = yield* earlier(() => prepared)
     // The work may have put a link on the way to the chat's folder.
-    if (!isWithin(yield* canonical(cwd), top)) return yield* refusal("transfer.cwd", `${cwd} leads out of ${top}`)
+    if (!contains(top, yield* canonical(cwd))) return yield* refusal("transfer.cwd", `${cwd} leads out of ${top}`)
     yield* makeFolder(cwd)
     const from = { sessionId: manifest.sessionId, ...(sender.kind === "fetched" && { host: sender.host }) }
     return yield* daemon("_acpmux/transfer_finish", { receiveId, cwd, name, from, holdUntrusted: true })
