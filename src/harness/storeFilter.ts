@@ -1,9 +1,10 @@
 import * as Either from "effect/Either"
 import { isObject, type JsonObject, parseJson } from "../domain/json.ts"
+import { limits } from "../domain/limits.ts"
 import type { StoreTarget, StoreTravel } from "./StoreTravel.ts"
 
-export function parseRecord(line: Buffer): JsonObject | undefined {
-  const value = Either.getOrUndefined(parseJson(line.toString()))
+export function parseRecord(line: Buffer, depth?: number): JsonObject | undefined {
+  const value = Either.getOrUndefined(parseJson(line.toString(), depth))
   return isObject(value) ? value : undefined
 }
 
@@ -24,7 +25,12 @@ export function storeFilter(
     for (const line of lines) {
       shortfall += line.length + 1
       const record = parseRecord(line)
-      if (record === undefined) target.dropped("unreadable")
+      if (record === undefined) {
+        // It may be conversation, so it is not left out for its depth.
+        if (parseRecord(line, Infinity))
+          return Either.left(`its store nests JSON deeper than ${limits.jsonDepth} levels`)
+        target.dropped("unreadable")
+      }
       const obstacle = isFirst && record !== undefined ? travel.obstacle?.(record, target.agentSessionId) : undefined
       if (obstacle !== undefined) return Either.left(obstacle)
       isFirst &&= record === undefined

@@ -33,7 +33,12 @@ async function withAgent(user, agent, use) {
   createInterface({ input: child.stdout }).on("line", (line) => {
     const { id, method, params, result, error } = JSON.parse(line)
     if (method === undefined) waiting[id](error ?? result)
-    else if (params?.update?.content?.text) texts.push(params.update.content.text)
+    else if (method === "session/request_permission") {
+      const { optionId } = params.options.find(({ kind }) => kind === "allow_once")
+      child.stdin.write(
+        `${JSON.stringify({ jsonrpc: "2.0", id, result: { outcome: { outcome: "selected", optionId } } })}\n`,
+      )
+    } else if (params?.update?.content?.text) texts.push(params.update.content.text)
   })
   const call = (method, params) =>
     new Promise((resolve) => {

@@ -58,16 +58,18 @@ function walk(fs, root, below) {
 export const twoSides = (options = {}) =>
   Effect.all({ here: makeSide("a", options), there: makeSide("b", { ...options, ...options.there }) })
 
+const errorOf = (effect) => Effect.orDieWith(Effect.flip(effect), () => new Error("It was not refused"))
+
 /** Asserts the refusal as a client sees it, and gives it. */
 export const refused = (effect, reason) =>
-  Effect.map(Effect.flip(effect), (error) => {
+  Effect.map(errorOf(effect), (error) => {
     assert.strictEqual(error.data?.reason, reason, error.message)
     assert.isTrue(error.message.startsWith(`${reason}: `), error.message)
     return error
   })
 
 export const invalid = (effect) =>
-  Effect.map(Effect.flip(effect), (error) => {
+  Effect.map(errorOf(effect), (error) => {
     assert.strictEqual(error.code, -32602, error.message)
     return error
   })

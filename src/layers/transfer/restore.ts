@@ -58,7 +58,8 @@ export const restorer = Effect.gen(function* () {
       if (size !== undefined && size === (yield* sizeOf(target))) yield* fs.remove(target)
     }
     for (const { path } of earlier) yield* ifExists(fs.rename(backupOf(path, mark), path))
-    yield* syncFolders(journal)
+    // A folder that cannot be synced must still lose its part files. The journal stays until a sync works.
+    yield* Effect.ignoreLogged(syncFolders(journal))
   })
 
   /** Keeps a restore whose chat landed, and undoes any other. While that is unknown, nothing is touched. */
