@@ -61,6 +61,13 @@ describe("over ssh", () => {
     expect(cwd).toBe(join(vm.home, place, "notes"))
     expect(folder(join(vm.home, place)).state()).toEqual(laptop.repo.state())
     expect(existsSync(join(vm.home, "ran"))).toBe(false)
+
+    // While a confined agent runs, an empty .git stands in its folder.
+    folder(cwd).sh("mkdir .git && echo 1 > ../more")
+    expect(await laptop.json(["transfer", "deep", "--from", "vm"])).toMatchObject({
+      cwd: join(laptop.project, "notes"),
+    })
+    expect(laptop.repo.read("more")).toBe("1\n")
   })
 
   test("--no-files moves the chat alone, and a folder outside git is named", async () => {

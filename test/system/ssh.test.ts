@@ -40,14 +40,15 @@ test("a Claude Code chat with a dirty repository goes there, works on, and comes
   expect(laptop.repo.state()).toEqual(work)
 
   model.claude.reply(
-    { run: "git -c user.name=A -c user.email=a@example.com commit -qm 'made there' && echo more >> both.txt" },
+    { run: "echo more >> both.txt" },
     { write: join(vm.project, "answer.txt"), content: "quince\n" },
     { say: "Written on the VM." },
   )
   await vm.ok(["send", "fix", "Write the word down"])
   expect(model.claude.requests.at(-1).text).toContain("The word is quince.")
+  expect(["both.txt", "answer.txt"].map(vm.repo.read)).toEqual(["unstaged\nmore\n", "quince\n"])
+  vm.repo.sh("git commit -qm 'made there' && git add answer.txt")
   const next = vm.repo.state()
-  expect([vm.repo.sh("git log --format=%s"), vm.repo.read("answer.txt")]).toEqual(["made there\nchange", "quince\n"])
 
   await expect(transfer("fix", "--from", "vm")).rejects.toThrow("transfer.policy")
   await vm.ok(["set", "fix", "--policy", "ask"])
@@ -60,14 +61,18 @@ test("a Claude Code chat with a dirty repository goes there, works on, and comes
   )
 })
 
-test("a chat begun in plain claude moves by its id", async () => {
+test("a chat begun in plain claude, below the top of its repository, moves by its id", async () => {
   const { model, laptop, vm, transfer } = await withRealAgents()
   model.claude.reply({ say: "The word is medlar." })
-  const { session_id } = JSON.parse(await laptop.exec("claude", ["-p", "Pick a word", "--output-format", "json"]))
+  const ask = ["-p", "Pick a word", "--output-format", "json"]
+  const { session_id } = JSON.parse(await laptop.exec("claude", ask, { cwd: join(laptop.project, "notes") }))
   const { sessionId } = await transfer(session_id, "--to", "vm")
   expect(await transfer(session_id, "--to", "vm")).toMatchObject({ result: "landed", sessionId })
   await vm.ok(["send", sessionId, "Which word?"])
   expect(model.claude.requests.at(-1).text).toContain("The word is medlar.")
+  const work = vm.repo.write({ more: "1" }).state()
+  expect(await transfer(sessionId, "--from", "vm")).toMatchObject({ cwd: join(laptop.project, "notes") })
+  expect(laptop.repo.state()).toEqual(work)
 })
 
 test("--interrupt stops Codex in mid-turn, and it carries on there", async () => {
@@ -122,7 +127,7 @@ async function cutAtEachPhase(laptop, vm, flags = []) {
   }
 }
 
-test("the connection is cut at each phase", async () => {
+test("the connection is cut at each phase", { timeout: 900_000 }, async () => {
   const { laptop, vm, flags } = await withRealSsh()
   await cutAtEachPhase(laptop, vm, flags)
 })

@@ -1,12 +1,11 @@
 // Changes a working tree, its index and its HEAD from one state to another, and back.
-import { existsSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Checkout, TreeState } from "../../domain/work.ts"
 import { terminated } from "./command.ts"
 import { differences } from "./objects.ts"
-import { entryFinder, isFileAt, onDisk, type Repository, repositoryAt } from "./repository.ts"
+import { entryFinder, isFileAt, isTop, onDisk, type Repository, repositoryAt } from "./repository.ts"
 import { resolveName, type ScratchIndex, scratchIndex, updateIndex } from "./snapshot.ts"
 
 const reflog = ["-m", "acpmux transfer"]
@@ -68,7 +67,7 @@ export const applyCheckout = Effect.fn("Work.apply")(function* (
  * touched, and the answer is false.
  */
 export const undoCheckout = Effect.fn("Work.undo")(function* ({ top, isNew, tip, before, after }: Checkout) {
-  if (!existsSync(join(top, ".git"))) return true
+  if (!isTop(top)) return true
   const repository = yield* repositoryAt(top)
   const head = (yield* resolveName(repository, "HEAD")) ?? null
   const branchNow =

@@ -6,7 +6,7 @@ import { plural } from "../../domain/text.ts"
 import { listed, type Work, workRefusal } from "../../domain/work.ts"
 import { readable, records } from "./command.ts"
 import { lines, readLineage, refuseUnfinished, shallowCommits } from "./objects.ts"
-import { entryFinder, isFileAt, type Repository, repositoryAt } from "./repository.ts"
+import { entryFinder, isFileAt, isTop, type Repository, repositoryAt } from "./repository.ts"
 import { isCurrent, type Snapshot, takeSnapshot } from "./snapshot.ts"
 import { isCarried, plannedPaths, readStatus, shortLine, type Status } from "./status.ts"
 
@@ -23,7 +23,7 @@ const submoduleNotes = Effect.fnUntraced(function* (repository: Repository, { ch
   const submodules = Array.from(entries.matchAll(/(?:^|\0)160000 [^\t]+\t([^\0]+)/g), ([, path = ""]) => readable(path))
   const dirty = yield* Effect.filter(submodules, (path) => {
     const top = join(repository.top, path)
-    return existsSync(join(top, ".git"))
+    return isTop(top)
       ? Effect.flatMap(repositoryAt(top), readStatus).pipe(
           Effect.match({ onFailure: () => true, onSuccess: ({ changes }) => changes.length > 0 }),
         )

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import { listed, type Stock, type Work, workRefusal } from "../../domain/work.ts"
 import { gitIn, readable, records } from "./command.ts"
 import { differences, knownCommits, lines, readLineage, refuseUnfinished, shallowFile } from "./objects.ts"
-import { type Repository, repositoryAt } from "./repository.ts"
+import { isTop, type Repository, repositoryAt } from "./repository.ts"
 import { isCurrent, resolveName, type Snapshot, takeSnapshot } from "./snapshot.ts"
 import { isCarried, shortLine } from "./status.ts"
 
@@ -82,7 +82,7 @@ export const inspectDestination = Effect.fn("Work.inspect")(function* (
   earlier?: Destination,
 ) {
   if (work.branch !== null) yield* refuseBadName(work.branch)
-  if (!existsSync(join(top, ".git"))) return yield* Effect.as(refuseOccupied(top), undefined)
+  if (!isTop(top)) return yield* Effect.as(refuseOccupied(top), undefined)
 
   const repository = earlier?.repository ?? (yield* repositoryAt(top))
   if (repository.objectFormat !== work.objectFormat) {

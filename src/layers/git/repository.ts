@@ -1,5 +1,5 @@
 // Git works on the real disk, so the files that it shares with us are reached there too, not through FileSystem.
-import { existsSync, lstatSync, realpathSync } from "node:fs"
+import { existsSync, lstatSync, realpathSync, statSync } from "node:fs"
 import { dirname, join, resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import { digText } from "../../domain/json.ts"
@@ -22,8 +22,11 @@ export const onDisk = <A>(action: () => Promise<A>): Effect.Effect<A, GitFailed>
     Effect.tryPromise({ try: action, catch: (error) => new GitFailed({ message: digText(error, "message") ?? "" }) }),
   )
 
-const gitFolderAbove = (folder: string): string | undefined =>
-  upFrom(folder).find((each) => existsSync(join(each, ".git")))
+/** As git does, it passes over an empty `.git`, which a sandbox puts in a folder that has none. */
+export function isTop(folder: string): boolean {
+  const dotGit = join(folder, ".git")
+  return existsSync(join(dotGit, "HEAD")) || (existsSync(dotGit) && statSync(dotGit).isFile())
+}
 
 /** The repository whose working tree starts exactly at this canonical folder. */
 export const repositoryAt = Effect.fnUntraced(function* (top: string) {
@@ -57,7 +60,7 @@ export const repositoryAt = Effect.fnUntraced(function* (top: string) {
 /** The top of the working tree around a folder. A repository of the whole home holds dotfiles, not a chat's work. */
 export const topAround = (folder: string): Effect.Effect<string | undefined, never, Home> =>
   Effect.map(Home, ({ userHome }) => {
-    const top = existsSync(folder) ? gitFolderAbove(realpathSync(folder)) : undefined
+    const top = existsSync(folder) ? upFrom(realpathSync(folder)).find(isTop) : undefined
     const home = existsSync(userHome) ? realpathSync(userHome) : userHome
     return top === undefined || contains(top, home) ? undefined : top
   })

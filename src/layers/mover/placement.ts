@@ -9,7 +9,7 @@ import type { Summary } from "../../domain/summary.ts"
 import { shellQuote } from "../../domain/text.ts"
 import type { Guard } from "../../domain/transfer.ts"
 import { Home } from "../../services/Home.ts"
-import { topAround } from "../git/repository.ts"
+import { isTop, topAround } from "../git/repository.ts"
 import { isUnder } from "./ends.ts"
 import { canonical, expandHome } from "./paths.ts"
 
@@ -31,7 +31,7 @@ export interface Site {
 
 /** `folder` is the chat's own, which the top lies above by `prefix`. Failing that, it is taken for the top. */
 function topFor(folder: string, prefix: string): string {
-  const isBelowTop = prefix !== "" && folder.endsWith(`/${prefix}`) && !existsSync(join(folder, ".git"))
+  const isBelowTop = prefix !== "" && folder.endsWith(`/${prefix}`) && !isTop(folder)
   return isBelowTop ? folder.slice(0, -prefix.length - 1) || "/" : folder
 }
 

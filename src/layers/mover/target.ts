@@ -21,7 +21,7 @@ import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { MoveTarget } from "../../services/Mover.ts"
 import { prepareArrival } from "../git/arrive.ts"
 import { type Destination, inspectDestination, stockOf } from "../git/destination.ts"
-import { onDisk, repositoryAt } from "../git/repository.ts"
+import { isTop, onDisk, repositoryAt } from "../git/repository.ts"
 import { type Appender, makeAppender } from "./appender.ts"
 import { type Daemon, earlier, machineId, packFileFor, refuseOutside, stepper } from "./ends.ts"
 import { exclusively, keepLanding, recordLanding, settleLanding } from "./journal.ts"
@@ -102,7 +102,7 @@ export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: 
     const { cwd, top, guard } = site
     const { name } = wishes
     const { notes } = yield* daemon("_acpmux/transfer_check", { ...plan, guard, cwd, name, createsCwd: true })
-    if (limits !== undefined && work !== null && (yield* ifExists(fs.lstat(join(top, ".git"))))) {
+    if (limits !== undefined && work !== null && isTop(top)) {
       yield* refuseOutside(yield* repositoryAt(top), limits)
     }
     const inspected = work === null ? undefined : yield* inspectDestination(top, work, sessionId)
