@@ -4,6 +4,7 @@ import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import { isNativePath, quoted } from "../../domain/bundle.ts"
 import { decode } from "../../domain/json.ts"
+import { contains } from "../../domain/paths.ts"
 import { Guard, refusal } from "../../domain/transfer.ts"
 import { checkPaths, checkProfile, checkStores, configuredProfile, guardSession } from "../../harness/guardRules.ts"
 import type { ProfileTable } from "../../harness/profiles.ts"
@@ -13,7 +14,7 @@ import { Home } from "../../services/Home.ts"
 import { Profile } from "../../services/Profile.ts"
 import { type Folders, TransferGuard } from "../../services/TransferGuard.ts"
 import { storeOf } from "../agentStores.ts"
-import { canonical, isWithin } from "../mover/paths.ts"
+import { canonical } from "../mover/paths.ts"
 
 type Service = TransferGuard["Type"]
 
@@ -59,9 +60,9 @@ const make = Effect.gen(function* () {
 
     function judge(root: string): Effect.Effect<string, string> {
       const below = relative(userHome, root)
-      if (below === "" || !isWithin(root, userHome)) return Effect.fail("is not strictly inside the home folder")
+      if (below === "" || !contains(userHome, root)) return Effect.fail("is not strictly inside the home folder")
       if (below.startsWith(".")) return Effect.fail("is in a hidden folder of the home")
-      return kept.some((folder) => isWithin(root, folder) || isWithin(folder, root))
+      return kept.some((folder) => contains(folder, root) || contains(root, folder))
         ? Effect.fail("overlaps the files of acpmux or of an agent")
         : Effect.succeed(root)
     }
@@ -83,7 +84,7 @@ const make = Effect.gen(function* () {
   const session: Service["session"] = Effect.fnUntraced(function* (guard, { files }, sent, folders) {
     // One answer for every fault, so that a sender learns nothing about what lies outside the roots.
     const cwd = yield* realFolder(sent.cwd, folders).pipe(
-      Effect.filterOrFail((real) => guard.roots.some((root) => isWithin(real, root)) && !holdsConfig(real)),
+      Effect.filterOrFail((real) => guard.roots.some((root) => contains(root, real)) && !holdsConfig(real)),
       Effect.mapError(() =>
         refusal(
           "transfer.cwd",
@@ -103,7 +104,7 @@ const make = Effect.gen(function* () {
   const covers: Service["covers"] = (roots, folder) =>
     Effect.gen(function* () {
       const real = yield* realFolder(folder, "planned")
-      return (yield* Effect.forEach(roots, (root) => realFolder(root, "planned"))).some((root) => isWithin(real, root))
+      return (yield* Effect.forEach(roots, (root) => realFolder(root, "planned"))).some((root) => contains(root, real))
     }).pipe(Effect.orElseSucceed(() => false))
 
   return TransferGuard.of({ admit, checkManifest, session, covers })

@@ -34,6 +34,14 @@ import { watchdog as openWatchdog } from "./watchdog.ts"
 
 type Service = TransferSource["Type"]
 
+/** A move that is being read. */
+interface Reading {
+  readonly offer: Offer
+  /** The files that the mover is known to lack. */
+  readonly unread: Set<string>
+  isMarked?: boolean
+}
+
 const isIn = (chat: Chat, transferId: string): boolean => chat.state().moving?.transferId === transferId
 
 const make = Effect.gen(function* () {
@@ -48,8 +56,7 @@ const make = Effect.gen(function* () {
   const bundles = yield* openBundles
   const watchdog = yield* openWatchdog
   const lockChat = makeKeyedLock()
-  /** The moves that are being read, with the files that the mover is known to lack. */
-  const reading = new Map<string, { readonly offer: Offer; readonly unread: Set<string> }>()
+  const reading = new Map<string, Reading>()
 
   const nextEpoch = (chat: Chat) =>
     Effect.map(staging.departureOf(chat.id), (left) => Math.max(chat.state().file.epoch ?? 0, left?.epoch ?? 0) + 1)
@@ -149,13 +156,15 @@ const make = Effect.gen(function* () {
     yield* checkEpoch(epoch, offer.epoch)
     yield* watchdog.extend(transferId)
     // What was read before a restart is not known, so any read after it may be the last one.
-    const move = known ?? { offer, unread: new Set<string>() }
+    const move: Reading = known ?? { offer, unread: new Set<string>() }
     reading.set(transferId, move)
     // Under the lock, so the watchdog either sees the mark or has already ended the move.
     const markDelivered = lockChat(chat.id)(
       Effect.gen(function* () {
         if (!isIn(chat, transferId)) return yield* unknown()
-        if (!(yield* bundles.isDelivered(transferId))) yield* bundles.markDelivered(transferId)
+        // A mark that is already there may never have been synced.
+        if (!move.isMarked) yield* bundles.markDelivered(transferId)
+        move.isMarked = true
       }),
     )
     return { ...move, markDelivered }
