@@ -1,4 +1,5 @@
 // Each quick verb as a whole command, as a multiple of `node -e 0`.
+import { setTimeout as sleep } from "node:timers/promises"
 import { bin, eventually } from "../../test/support/scratch.ts"
 import { sizes, userWithChats } from "../chats.ts"
 import { bareNode, command, median, memoryOf, ms, report, timed } from "../support.ts"
@@ -62,8 +63,17 @@ export async function run() {
       if (size !== sizes[0]) continue
       await user.ok(["daemon", "stop"])
       await user.ok(["ls"])
-      const idle = memoryOf(await user.daemonPid())
-      report("Idle daemon", `${Math.round(idle)} MiB`, "70 MiB", idle <= 70)
+      const pid = await user.daemonPid()
+      const fresh = memoryOf(pid)
+      // V8 gives back the garbage of start-up once the process has been still for a while.
+      await sleep(30_000)
+      const idle = memoryOf(pid)
+      report(
+        "Daemon, idle for 30 s",
+        `${Math.round(idle)} MiB (${Math.round(fresh)} MiB just after its start)`,
+        "70 MiB",
+        idle <= 70,
+      )
     } finally {
       await user.dispose()
     }
