@@ -3,8 +3,8 @@
 import { isUsageLimit } from "../usageLimit.ts"
 import { Commands } from "./commands.ts"
 import { type Digest, mostFiles, type Run, type Said, type Step } from "./digest.ts"
-import { gist, maskedBeginning, maskedEnding } from "./excerpt.ts"
-import { type Candidate, isAssent, isNudge, isOnlyToGoOn, Ranking, Shortlist } from "./instructions.ts"
+import { gist, maskedBeginning, maskedEnding, secretReach } from "./excerpt.ts"
+import { askedLength, type Candidate, isAssent, isNudge, isOnlyToGoOn, Ranking, Shortlist } from "./instructions.ts"
 import { type Unpacked, unpack } from "./markup.ts"
 import { RecentMessages, type Window } from "./recentMessages.ts"
 import { mask } from "./secrets.ts"
@@ -108,16 +108,22 @@ export class Digester {
 
   /** What the user said through a tool: the answer to its question, or the reason for refusing it. */
   decision(text: string, asked?: string): void {
-    const said = { text, back: this.state.said++, asked: asked && maskedBeginning(asked, 300) }
+    const said = { text, back: this.state.said++, asked: asked && maskedBeginning(asked, askedLength) }
     this.state.shortlist.add(said, true)
   }
 
-  reply(text: string, seq = 0, runsOn = false): void {
+  reply(text: string): void {
+    this.chunk(text, 0, false)
+    if (text.trim() !== "") this.endAnswer()
+  }
+
+  /** A piece of a streamed reply, which `runsOn` into the piece that was told before it. */
+  chunk(text: string, seq: number, runsOn: boolean): void {
     const { messages, answer } = this.state
     this.stopped("had finished its turn")
     messages.addReply(text, seq, runsOn)
     if (answer === undefined) return
-    answer.reply = text + (runsOn ? "" : "\n") + answer.reply
+    answer.reply = text + answer.reply
     if (answer.reply.length > 4000) this.endAnswer()
   }
 
@@ -254,10 +260,10 @@ export class Digester {
   private endAnswer(): void {
     const { answer } = this.state
     this.state.answer = undefined
-    if (answer === undefined || !/[?？](?:\s|\*|$)/.test(answer.reply.slice(-300))) return
+    if (answer === undefined || !/[?？](?:\s|\*|$)/.test(answer.reply.slice(-askedLength))) return
     const { said, candidate, reply } = answer
     if (candidate === undefined && isOnlyToGoOn(reply)) return
-    const asked = maskedEnding(reply.trim(), 300)
+    const asked = reply.trim().slice(-2 * secretReach)
     if (candidate === undefined) this.state.shortlist.add({ ...said, asked })
     else candidate.asked = asked
   }

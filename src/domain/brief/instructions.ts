@@ -1,7 +1,11 @@
 // Which of the user's words to keep when they do not all fit.
+import * as Hash from "effect/Hash"
 import type { Said } from "./digest.ts"
-import { gist, ruleWords } from "./excerpt.ts"
+import { gist, maskedEnding, ruleWords } from "./excerpt.ts"
 import { mask } from "./secrets.ts"
+
+/** How much of a question is shown with its answer. */
+export const askedLength = 300
 
 const nudgeWords = new Set(
   `a ahead all alright and awesome can carry cont continue cool do done excellent fine for from go going good got great
@@ -14,12 +18,13 @@ const nudgeWords = new Set(
 const housekeeping =
   /^\/(?:add-dir|agents|approvals|clear|compact|config|context|cost|doctor|effort|exit|export|fast|help|hooks|ide|login|logout|mcp|memory|model|permissions|plugin|quit|rate-limit-options|rename|resume|rewind|status|theme|upgrade|usage)(?:\s|$)/
 
+const wordsOf = (text: string): Array<string> => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []
+
 /** "continue", "ok, thanks" and the like. A bare number is not one: it picks an option. */
 export function isNudge(text: string): boolean {
   if (housekeeping.test(text)) return true
   if (text.length > 80) return false
-  const words = text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []
-  return words.every((word) => nudgeWords.has(word))
+  return wordsOf(text).every((word) => nudgeWords.has(word))
 }
 
 /** A nudge that may be the answer to a question. */
@@ -32,7 +37,7 @@ export const isAssent = (nudge: string): boolean =>
 export function isOnlyToGoOn(reply: string): boolean {
   const question =
     reply
-      .slice(-300)
+      .slice(-askedLength)
       .trim()
       .split(/(?<=[.!?:])\s+|\n/)
       .findLast((sentence) => /[?？]/.test(sentence)) ?? ""
@@ -50,48 +55,60 @@ const keptGistChars = 48_000
 const keptWholeChars = 96_000
 const longestKept = 12_000
 const mostWaitingChars = 2_000_000
-const mostWords = 50_000
+const mostCounted = 50_000
 
 export interface Candidate {
   text: string
   readonly back: number
   asked?: string | undefined
-  /** Its words, after one entry that stands for its whole wording. */
-  readonly terms: ReadonlyArray<string>
+  readonly wording: number
+  readonly words: ReadonlyArray<number>
   readonly weight: number
   /** A bare "yes". It is ranked by its question, below what the user put in words of their own. */
   readonly isAssent: boolean
 }
 
+/** Counts hashes, since the texts themselves would fill the memory. Once it is full, a new one counts as rare. */
+class Tally {
+  private readonly counts = new Map<number, number>()
+
+  add(hash: number): void {
+    const count = this.counts.get(hash)
+    if (count !== undefined || this.counts.size < mostCounted) this.counts.set(hash, (count ?? 0) + 1)
+  }
+
+  of(hash: number): number {
+    return this.counts.get(hash) ?? 1
+  }
+}
+
 /** Ranks by how much a text sounds like a rule, and by how unlike the rest of the chat it is, in any language. */
 export class Ranking {
-  private readonly uses = new Map<string, number>()
+  private readonly wordings = new Tally()
+  private readonly words = new Tally()
 
   candidate({ text, back, asked }: Said, isDecision: boolean): Candidate {
     const isAssent = !isDecision && asked !== undefined && isNudge(text)
-    const core = isAssent ? asked : gist(text, gistLength)
-    const words = core.toLowerCase().match(/(?<![\p{L}\p{N}])\p{L}+(?![\p{L}\p{N}])/gu) ?? []
-    const terms = [`=${words.join(" ")}`, ...new Set(words)]
-    for (const term of terms) {
-      const uses = this.uses.get(term)
-      if (uses !== undefined || this.uses.size < mostWords) this.uses.set(term, (uses ?? 0) + 1)
-    }
+    const core = isAssent ? asked.slice(-askedLength) : gist(text, gistLength)
+    const all = wordsOf(core)
+      .filter((word) => !/\d/.test(word))
+      .map(Hash.string)
+    const wording = all.reduce((hash, word) => (Math.imul(hash, 31) + word) & 0x3fffffff, 0)
+    const words = [...new Set(all)]
+    this.wordings.add(wording)
+    for (const word of words) this.words.add(word)
     const force = isDecision || core.search(ruleWords) !== -1 ? 4 : softWords.test(core) ? 2 : 1
-    return {
-      text,
-      back,
-      asked,
-      terms,
-      isAssent,
-      weight: (isAssent ? force / 6 : force) / Math.max(core.length, 200) ** 0.25,
-    }
+    const weight = (isAssent ? force / 6 : force) / Math.max(core.length, 200) ** 0.25
+    return { text, back, asked, wording, words, isAssent, weight }
   }
 
-  score({ terms, weight }: Candidate): number {
-    const [wording = 1, ...words] = terms.map((term) => this.uses.get(term) ?? 1)
-    const rarest = Uint32Array.from(words).sort().subarray(0, 3)
+  score({ wording, words, weight }: Candidate): number {
+    const rarest = words
+      .map((word) => this.words.of(word))
+      .sort((a, b) => a - b)
+      .slice(0, 3)
     const rarity = rarest.reduce((sum, uses) => sum + 1 / Math.sqrt(uses), 0) / 3
-    return (weight * (rarity + 0.2)) / Math.sqrt(wording)
+    return (weight * (rarity + 0.2)) / Math.sqrt(this.wordings.of(wording))
   }
 }
 
@@ -117,7 +134,7 @@ export class Shortlist {
     if (this.candidates.has(key)) return undefined
     const candidate = this.ranking.candidate(said, isDecision)
     this.candidates.set(key, candidate)
-    this.waitingChars += said.text.length
+    this.waitingChars += said.text.length + (said.asked?.length ?? 0)
     if (this.candidates.size > 3 * mostKept || this.waitingChars > mostWaitingChars) this.best()
     return candidate
   }
@@ -140,6 +157,8 @@ export class Shortlist {
       const isLong = candidate.text.length > length
       // A copy, because a piece of a string keeps the whole string in memory.
       if (isLong) candidate.text = structuredClone(gist(mask(candidate.text), length))
+      const { asked = "" } = candidate
+      if (asked.length > askedLength) candidate.asked = structuredClone(maskedEnding(asked, askedLength))
       wholeChars += candidate.text.length
       this.candidates.set(isLong ? candidate.text : key, candidate)
     }

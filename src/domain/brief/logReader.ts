@@ -94,7 +94,7 @@ export function logReader(digester: Digester, exceptTurn?: string): (record: Log
     const update = updateOf(msg)
     const isSubagents = dig(update, "_meta", "claudeCode", "parentToolUseId") != null
     if (kind === "agent_message_chunk") {
-      if (!isSubagents) digester.reply(chunkText(msg), seq, runsOn)
+      if (!isSubagents) digester.chunk(chunkText(msg), seq, runsOn)
       runsOn = true
     } else if (kind === "plan") {
       if (!isSubagents) digester.planned(stepsOf(listOf(update, "entries"), "content"))

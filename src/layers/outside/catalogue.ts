@@ -8,7 +8,7 @@ import { maskedBeginning } from "../../domain/brief/excerpt.ts"
 import { isNudge } from "../../domain/brief/instructions.ts"
 import { unpack } from "../../domain/brief/markup.ts"
 import { limits } from "../../domain/limits.ts"
-import { Oversized } from "../../domain/lines.ts"
+import { type Line, Oversized } from "../../domain/lines.ts"
 import type { OutsideChat } from "../../domain/outside.ts"
 import { abbreviate } from "../../domain/text.ts"
 import { type ProfileTable, resolveProfile } from "../../harness/profiles.ts"
@@ -70,23 +70,24 @@ const readOpening = Effect.fnUntraced(function* (fs: FileSystem["Type"], { path,
   let problem = "is empty"
   let left = Infinity
   const blocks = fs.readLines(path, limits.storeLineBytes, { blockBytes: 2 ** 16 })
-  yield* Stream.runForEachWhile(blocks, (lines) => {
+  const endsIn = (lines: ReadonlyArray<Line>): boolean => {
     for (const line of lines) {
       const record = line instanceof Oversized ? undefined : parseRecord(line)
       const opening = record === undefined ? {} : store.reader.opening(record)
       if (record !== undefined) problem = opening.isSubagents ? "is a subagent's chat" : "holds no prompt"
       else if (problem === "is empty") problem = "does not have a JSON object on each line"
-      if (opening.isSubagents) return Effect.succeed(false)
+      if (opening.isSubagents) return true
       cwd ??= opening.cwd
       isFork ||= opening.base !== undefined
       if (opening.prompt !== undefined && (prompt === undefined || isNudge(prompt))) {
         prompt = opening.prompt
         left = isNudge(prompt) ? Math.min(left, patience) : 0
       }
-      if (left-- <= 0 && cwd !== undefined) return Effect.succeed(false)
+      if (left-- <= 0 && cwd !== undefined) return true
     }
-    return Effect.succeed(true)
-  })
+    return false
+  }
+  yield* Stream.runDrain(Stream.takeUntil(blocks, endsIn))
   if (cwd === undefined || (prompt === undefined && !isFork)) return `${path} ${problem}`
   // A copy, because a piece of a string keeps the whole string in memory.
   return structuredClone({ cwd, firstPrompt: titleOf(prompt ?? "(a fork)") })

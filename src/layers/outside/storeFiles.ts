@@ -7,7 +7,7 @@ import { Digester } from "../../domain/brief/Digester.ts"
 import type { Window } from "../../domain/brief/recentMessages.ts"
 import { StorageFailed, storageFailed } from "../../domain/errors.ts"
 import { digText } from "../../domain/json.ts"
-import { Oversized } from "../../domain/lines.ts"
+import { type Line, Oversized } from "../../domain/lines.ts"
 import type { BackwardReader } from "../../harness/StoreReader.ts"
 import { parseRecord } from "../../harness/storeFilter.ts"
 import { type FileError, type FileSystem, ifExists } from "../../services/FileSystem.ts"
@@ -56,15 +56,17 @@ function feed(
   { blockBytes, isLast }: { readonly blockBytes: number; readonly isLast?: (line: Buffer) => boolean },
 ): Effect.Effect<void, StorageFailed> {
   const blocks = Stream.mapError(linesBackwards(fs, path, { end: size, blockBytes }), storageFailed)
-  return Stream.runForEachWhile(blocks, (lines) => {
+  const endsIn = (lines: ReadonlyArray<Line>): Effect.Effect<boolean, StorageFailed> => {
     for (const line of lines) {
       if (line instanceof Oversized) return Effect.fail(tooLong(path, line))
       reader.line(line)
-      if (isLast?.(line)) return Effect.succeed(false)
+      if (isLast?.(line)) return Effect.succeed(true)
     }
     reader.release()
-    return Effect.succeed(true)
-  })
+    return Effect.succeed(false)
+  }
+  // Not `runForEachWhile`, which keeps every block until the stream ends.
+  return Stream.runDrain(Stream.takeUntilEffect(blocks, endsIn))
 }
 
 /** A fork goes on in the store that it was forked from, as far as that still exists. */
