@@ -9,14 +9,19 @@ export interface HostAnswer {
   readonly hasHost: boolean
 }
 
+export interface AnnouncedCall {
+  /** `current`, for this call. If the answer allows it, the host shows it as running until `end`. */
+  readonly ask: Effect.Effect<HostAnswer>
+  readonly end: (wasStopped: boolean) => void
+}
+
 /** The helper's link to the host that started it. Nothing else is a source of consent. */
 export class ConsentHost extends Context.Tag("acpmux/ConsentHost")<
   ConsentHost,
   {
     /** Never cached: a revoke must refuse the very next call. */
     readonly current: Effect.Effect<HostAnswer>
-    /** `current`, for a call that runs until the scope closes. A failed scope reports it as stopped. */
-    readonly askFor: (use: ToolUse) => Effect.Effect<HostAnswer, never, Scope.Scope>
+    readonly announce: (use: ToolUse) => AnnouncedCall
     /** Best effort. Its `surface` is the grant that was missing. */
     readonly reportRefusal: (refusal: ToolUse) => void
     /** Calls back at once on a revoke or an expiry. Losing the host withdraws `screen`, and so everything. */

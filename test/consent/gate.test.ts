@@ -195,7 +195,7 @@ describe("a running tool", () => {
       const { bridge, host, driver, finish } = yield* running("click")
       host.send({ type: "consent_withdrawn", surface })
       expect(yield* bridge.next).toMatchObject(stopped(surface))
-      expect(driver.halts).toBeGreaterThan(0)
+      expect(driver.halts).toContain(surface)
       expect(yield* host.next).toMatchObject({ type: "tool_ended", stopped: true })
       finish()
       bridge.send({ id: 2, method: "tools/list" })
@@ -208,7 +208,7 @@ describe("a running tool", () => {
       const { bridge, host, driver } = yield* running("screenshot")
       host.send({ type: "consent_withdrawn", surface: "control" }, { type: "consent_withdrawn", surface: "screen" })
       expect(yield* bridge.next).toMatchObject(stopped("screen"))
-      expect(driver.cancels).toBe(1)
+      expect(driver.halts.at(-1)).toBe("screen")
     }),
   )
 
@@ -218,10 +218,19 @@ describe("a running tool", () => {
       yield* TestClock.adjust(250)
       yield* host.answer(both)
       bridge.send({ id: 2, method: "tools/list" })
-      expect([(yield* bridge.next).id, driver.halts]).toEqual([2, 0])
+      expect([(yield* bridge.next).id, driver.halts]).toEqual([2, []])
       yield* TestClock.adjust(250 + 1500)
       expect(yield* bridge.next).toMatchObject(stopped("screen"))
-      expect(driver.halts).toBe(1)
+      expect(driver.halts).toEqual(["control"])
+    }),
+  )
+
+  it.scoped("that only looks is cancelled without ending the driver", () =>
+    Effect.gen(function* () {
+      const { bridge, host, driver } = yield* running("screenshot")
+      bridge.send({ method: "cancel", target: 1 })
+      expect(yield* host.next).toMatchObject({ type: "tool_ended", stopped: true })
+      expect([driver.cancels, driver.halts]).toEqual([1, []])
     }),
   )
 
@@ -230,7 +239,7 @@ describe("a running tool", () => {
       const { bridge, host, driver } = yield* running("click")
       host.hangUp()
       expect(yield* bridge.next).toMatchObject(stopped("screen"))
-      expect(driver.halts).toBeGreaterThan(0)
+      expect(driver.halts).toContain("screen")
     }),
   )
 
@@ -240,7 +249,7 @@ describe("a running tool", () => {
       if (how === "cancels") bridge.send({ method: "cancel", target: 1 })
       else bridge.hangUp()
       expect(yield* host.next).toMatchObject({ type: "tool_ended", stopped: true })
-      expect(driver.halts).toBe(1)
+      expect(driver.halts).toEqual(["control"])
     }),
   )
 })

@@ -9,7 +9,7 @@ import { inventory, wire } from "./wire.ts"
 
 export const helperRig = Effect.gen(function* () {
   const started = yield* Queue.unbounded()
-  const driver = { ran: [], halts: 0, cancels: 0, holds: false, started }
+  const driver = { ran: [], halts: [], cancels: 0, holds: false, started }
   const link = makeHostLink()
   const start = (call, _needs, done) => {
     driver.ran.push(call.name)
@@ -19,7 +19,10 @@ export const helperRig = Effect.gen(function* () {
     return () => driver.cancels++
   }
   const gate = yield* makeGate.pipe(
-    Effect.provideService(Driver, { ready: Effect.succeed({ inventory, start }), halt: () => driver.halts++ }),
+    Effect.provideService(Driver, {
+      ready: Effect.succeed({ inventory, start }),
+      halt: (surface) => driver.halts.push(surface),
+    }),
     Effect.provideService(ConsentHost, link.service),
   )
 

@@ -46,7 +46,11 @@ export const makeRelay = (
         Effect.filterOrFail(() => !hooks.isRevoking()),
         Effect.match({
           onFailure: () => helper.send({ type: "machine_consent", id, ok: false }),
-          onSuccess: (result) => helper.send({ type: "machine_consent", id, ok: true, result }),
+          onSuccess(result) {
+            helper.send({ type: "machine_consent", id, ok: true, result })
+            // Only now does the daemon list the call as in use.
+            if (calls.has(id)) hooks.onActivity()
+          },
         }),
       )
 
@@ -71,10 +75,8 @@ export const makeRelay = (
       if (type === "consent_refused" && isSurface(surface)) fork(recordRefusal(surface, message))
       if (typeof id !== "number" || !Number.isSafeInteger(id)) return
       const use = type === "tool_call" ? useOf(message) : undefined
-      if (use !== undefined) {
-        calls.set(id, use)
-        hooks.onActivity()
-      } else if (type === "machine_consent") fork(answer(id))
+      if (use !== undefined) calls.set(id, use)
+      else if (type === "machine_consent") fork(answer(id))
       else if (type === "tool_ended") end(id, message.stopped === true)
     }
 

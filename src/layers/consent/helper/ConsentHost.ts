@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import { deadlines, isSurface, nothingGranted, readVerdict, type Surface } from "../../../domain/consent.ts"
 import type { JsonObject } from "../../../domain/json.ts"
 import type { ConsentHost, HostAnswer } from "../../../services/ConsentHost.ts"
@@ -72,15 +71,16 @@ export function makeHostLink(): HostLink {
       }),
     service: {
       current: Effect.suspend(() => (host === undefined ? Effect.succeed(noHost) : ask(host, host.questions.nextId()))),
-      askFor: (use) =>
-        Effect.suspend(() => {
-          const link = host
-          if (link === undefined) return Effect.succeed(noHost)
-          const id = link.questions.nextId()
-          const ended = (exit: Exit.Exit<unknown, unknown>) =>
-            Effect.sync(() => link.lines.send({ type: "tool_ended", id, stopped: Exit.isFailure(exit) }))
-          return Effect.zipRight(Effect.addFinalizer(ended), ask(link, id, { type: "tool_call", id, ...use }))
-        }),
+      announce(use) {
+        const link = host
+        if (link === undefined) return { ask: Effect.succeed(noHost), end: () => {} }
+        const id = link.questions.nextId()
+        return {
+          ask: ask(link, id, { type: "tool_call", id, ...use }),
+          // The tool's result leaves first.
+          end: (stopped) => void setImmediate(() => link.lines.send({ type: "tool_ended", id, stopped })),
+        }
+      },
       reportRefusal: (refusal) => host?.lines.send({ type: "consent_refused", ...refusal }),
       onWithdrawn: (listener) =>
         Effect.asVoid(

@@ -2,20 +2,32 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Exit from "effect/Exit"
+import * as FiberId from "effect/FiberId"
 import type * as Scope from "effect/Scope"
 import { surfaceNeeded, toolLabel } from "../../../domain/computerTools.ts"
-import { missingSurface, reliesOn, type Surface, type Verdict } from "../../../domain/consent.ts"
+import { missingSurface, reliesOn, type Surface } from "../../../domain/consent.ts"
 import { ConsentRequired, type DriverFailed } from "../../../domain/helperProtocol.ts"
-import { ConsentHost } from "../../../services/ConsentHost.ts"
+import { ConsentHost, type HostAnswer } from "../../../services/ConsentHost.ts"
 import { Driver, type ToolCall } from "../../../services/Driver.ts"
 
 /** A revoke is pushed. Asking again as well stops a call whose host or daemon has frozen. */
 const recheckEvery = "250 millis"
 
+type Outcome = Effect.Effect<unknown, ConsentRequired | DriverFailed>
+
+interface Call {
+  readonly needs: Surface
+  readonly outcome: Deferred.Deferred<unknown, ConsentRequired | DriverFailed>
+  withdrawn?: Surface
+  /** Set while the driver has it. */
+  cancel?: (() => void) | undefined
+}
+
 export interface Gate {
   readonly inventory: Effect.Effect<unknown, DriverFailed>
   /** Interrupting it stops the tool. */
-  readonly run: (call: ToolCall, caller: string) => Effect.Effect<unknown, ConsentRequired | DriverFailed>
+  readonly run: (call: ToolCall, caller: string) => Outcome
   /** Records a call that a bridge turned down itself. */
   readonly refused: (name: string, surface: Surface, caller: string) => void
 }
@@ -29,66 +41,72 @@ export const makeGate: Effect.Effect<Gate, never, ConsentHost | Driver | Scope.S
   const refused: Gate["refused"] = (name, surface, caller) =>
     host.reportRefusal({ surface, tool: toolLabel(lastInventory, name), caller })
 
-  yield* host.onWithdrawn(driver.halt)
+  /** A call is here from before its question: a revoke may overtake the answer that it makes stale. */
+  const calls = new Set<Call>()
+  function withdraw(surface: Surface, among: Iterable<Call> = calls): void {
+    for (const call of among) {
+      if (!reliesOn(call.needs, surface)) continue
+      call.withdrawn = surface
+      Deferred.unsafeDone(call.outcome, new ConsentRequired({ surface, hasHost: true, wasStopped: true }))
+    }
+  }
+  yield* host.onWithdrawn((surface) => {
+    driver.halt(surface)
+    withdraw(surface)
+  })
 
-  const running = new Set<(verdict: Verdict) => void>()
   const someRun = Effect.unsafeMakeLatch(false)
   yield* Effect.gen(function* () {
     yield* someRun.await
     yield* Effect.sleep(recheckEvery)
     // The answer says nothing of a call that starts later, under a newer grant.
-    const asking = [...running]
-    if (asking.length === 0) return someRun.unsafeClose()
-    const { verdict } = yield* host.current
-    for (const recheck of asking) recheck(verdict)
+    const running = [...calls].filter(({ cancel }) => cancel !== undefined)
+    if (running.length === 0) return someRun.unsafeClose()
+    const lost = missingSurface((yield* host.current).verdict, "control")
+    if (lost !== undefined) withdraw(lost, running)
   }).pipe(Effect.forever, Effect.interruptible, Effect.forkScoped)
 
-  const run: Gate["run"] = Effect.fnUntraced(function* (call, caller) {
-    const started = yield* Effect.either(ready)
-    const inventory = Either.getOrUndefined(started)?.inventory
-    const needs = surfaceNeeded(inventory, call.name, call.arguments)
-    const outcome = yield* Deferred.make<unknown, ConsentRequired | DriverFailed>()
+  /** Drivers type on through a cancel, so only a look that still has consent is merely cancelled. */
+  function stop({ cancel, needs, withdrawn }: Call): void {
+    if (cancel === undefined) return
+    if (needs === "screen" && withdrawn === undefined) cancel()
+    else driver.halt(needs)
+  }
 
-    // Listening starts before the question: a revoke may overtake the answer that it makes stale.
-    let withdrawn: Surface | undefined
-    function withdraw(surface: Surface): void {
-      if (!reliesOn(needs, surface)) return
-      withdrawn = surface
-      Deferred.unsafeDone(outcome, new ConsentRequired({ surface, hasHost: true, wasStopped: true }))
-    }
-    yield* host.onWithdrawn(withdraw)
+  const run: Gate["run"] = (toolCall, caller) =>
+    Effect.flatMap(Effect.either(ready), (started) => {
+      const inventory = Either.getOrUndefined(started)?.inventory
+      const needs = surfaceNeeded(inventory, toolCall.name, toolCall.arguments)
+      const call: Call = { needs, outcome: Deferred.unsafeMake(FiberId.none) }
+      const announced = host.announce({ tool: toolLabel(inventory, toolCall.name), surface: needs, caller })
 
-    let stop: (() => void) | undefined
-    const { verdict, hasHost } = yield* host.askFor({ tool: toolLabel(inventory, call.name), surface: needs, caller })
-    function recheck(later: Verdict): void {
-      const lost = missingSurface(later, needs)
-      if (lost === undefined) return
-      stop = () => driver.halt(lost)
-      withdraw(lost)
-    }
-    yield* Effect.addFinalizer(() =>
-      Effect.sync(() => {
-        running.delete(recheck)
-        stop?.()
-      }),
-    )
+      function startIfAllowed({ verdict, hasHost }: HostAnswer): Outcome {
+        const missing = missingSurface(verdict, needs) ?? call.withdrawn
+        if (missing !== undefined) {
+          refused(toolCall.name, missing, caller)
+          return new ConsentRequired({ surface: missing, hasHost })
+        }
+        if (Either.isLeft(started)) return started.left
+        call.cancel = started.right.start(toolCall, needs, (result) => {
+          call.cancel = undefined
+          Deferred.unsafeDone(call.outcome, result)
+        })
+        someRun.unsafeOpen()
+        return Deferred.await(call.outcome)
+      }
 
-    const missing = missingSurface(verdict, needs) ?? withdrawn
-    if (missing !== undefined) {
-      refused(call.name, missing, caller)
-      return yield* new ConsentRequired({ surface: missing, hasHost })
-    }
-    if (Either.isLeft(started)) return yield* started.left
-    const cancel = started.right.start(call, needs, (result) => {
-      stop = undefined
-      Deferred.unsafeDone(outcome, result)
+      return Effect.sync(() => calls.add(call)).pipe(
+        Effect.zipRight(announced.ask),
+        Effect.flatMap(startIfAllowed),
+        Effect.onExit((exit) =>
+          Effect.sync(() => {
+            calls.delete(call)
+            stop(call)
+            announced.end(Exit.isFailure(exit))
+          }),
+        ),
+      )
     })
-    stop = needs === "control" ? () => driver.halt("control") : cancel
-
-    running.add(recheck)
-    someRun.unsafeOpen()
-    return yield* Deferred.await(outcome)
-  }, Effect.scoped)
 
   return { run, refused, inventory: Effect.map(ready, ({ inventory }) => inventory) }
 })
