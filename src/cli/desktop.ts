@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { startDesktop } from "../layers/consent/desktop/desktop.ts"
-import { findDriver } from "../layers/consent/driver/findDriver.ts"
+import { findDriver, noDisplay } from "../layers/consent/driver/findDriver.ts"
 import { harden } from "../layers/consent/harden.ts"
 import * as FileSystemLayer from "../layers/FileSystem.ts"
 import * as HomeLayer from "../layers/Home.ts"
@@ -12,7 +12,7 @@ import { Home } from "../services/Home.ts"
 import { printChanges, showPanel } from "./consent/panel.ts"
 import { example } from "./support/example.ts"
 import { print, tell } from "./support/output.ts"
-import { runVerb } from "./support/runVerb.ts"
+import { CliError, runVerb } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
 
 const host = Effect.fnUntraced(function* (chatsOnly: boolean) {
@@ -20,6 +20,7 @@ const host = Effect.fnUntraced(function* (chatsOnly: boolean) {
   const home = yield* Home
   const config = yield* readConfig(yield* FileSystem, home)
   const driver = yield* findDriver(config)
+  if (driver.lacksDisplay) return yield* new CliError({ message: noDisplay })
   const desktop = yield* startDesktop(driver.command, chatsOnly)
   const heading = `Hosting computer use with ${driver.name}`
   const advice =

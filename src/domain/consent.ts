@@ -49,6 +49,7 @@ export const longestGrantMs = 366 * 24 * 3_600_000
 
 export const maxLabelLength = 100
 export const Label = Schema.NonEmptyString.pipe(Schema.maxLength(maxLabelLength))
+export const TeamName = Label.pipe(Schema.pattern(/\S/, { message: () => "Expected a name that is not blank" }))
 
 /** A tool call as it is shown and logged. Its arguments and its result never leave the helper. */
 export const ToolUse = Schema.Struct({ tool: Label, surface: Surface, caller: Label })

@@ -1,7 +1,16 @@
 import * as Rpc from "@effect/rpc/Rpc"
 import * as RpcGroup from "@effect/rpc/RpcGroup"
 import * as Schema from "effect/Schema"
-import { AuditEntry, ConsentStatus, Grants, Label, longestGrantMs, Surface, ToolUse } from "../domain/consent.ts"
+import {
+  AuditEntry,
+  ConsentStatus,
+  Grants,
+  Label,
+  longestGrantMs,
+  Surface,
+  TeamName,
+  ToolUse,
+} from "../domain/consent.ts"
 import { PersonRequired, StorageFailed } from "../domain/errors.ts"
 import { Empty } from "./fields.ts"
 
@@ -44,7 +53,7 @@ export const ConsentApi = RpcGroup.make(
     success: Schema.Struct({ entries: Schema.Array(AuditEntry), unreadableLines: Schema.Int }),
     error: StorageFailed,
   }),
-  Rpc.make("_acpmux/machine_join", { payload: { team: Label }, success: ConsentStatus, error: ChangeError }),
+  Rpc.make("_acpmux/machine_join", { payload: { team: TeamName }, success: ConsentStatus, error: ChangeError }),
   Rpc.make("_acpmux/machine_leave", { payload: Empty, success: ConsentStatus, error: ChangeError }),
   Rpc.make("_acpmux/machine_host", { payload: Empty, success: Empty, error: PersonRequired }),
   Rpc.make("_acpmux/machine_call_ended", {

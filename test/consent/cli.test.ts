@@ -1,7 +1,10 @@
 // `host`, and what `doctor` and `demo` say of consent, through the built CLI.
+import { spawn } from "node:child_process"
+import { once } from "node:events"
 import { existsSync, readdirSync, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { expect, test } from "vitest"
+import { expect, onTestFinished, test } from "vitest"
+import { bin, eventually } from "../support/scratch.ts"
 import { grant, useScriptedDriver } from "./support/desktop.ts"
 import { newUser } from "./support/user.ts"
 
@@ -61,4 +64,26 @@ test("the demo refuses, grants and revokes, and leaves nothing behind", async ()
   expect(stdout).toMatch(/-> consent_required\n.*only the person.*-> typed\n.*stopped part way/s)
   expect(stdout.match(/error:/g)).toHaveLength(1)
   expect(readdirSync(user.env.TMPDIR).filter((name) => name.startsWith("acpmux-demo"))).toEqual([])
+})
+
+test("on a terminal, a revoke is stored before the desktop quits, even if it has to start the daemon", async () => {
+  const user = newUser()
+  useScriptedDriver(user)
+  const terminal = spawn("script", ["-qec", `${process.execPath} ${bin} desktop`, "/dev/null"], { env: user.env })
+  onTestFinished(() => void terminal.kill())
+  const exited = once(terminal, "exit")
+  let shown = ""
+  terminal.stdout.on("data", (chunk) => (shown += chunk))
+  async function after(action, expected) {
+    shown = ""
+    await action()
+    await eventually(() => expected.test(shown))
+  }
+  await eventually(() => shown.includes("q quit"))
+  await after(() => terminal.stdin.write("g"), /control +granted until/)
+  await after(() => user.ok(["daemon", "stop"]), /not answering/)
+  await after(() => terminal.stdin.write("r"), /Revoked|not granted/)
+  terminal.stdin.write("q")
+  expect((await exited)[0]).toBe(0)
+  expect((await user.json(["host", "status"])).consent).toMatchObject({ screen: "none", control: "none" })
 })

@@ -59,7 +59,7 @@ describe("the status", () => {
     ["_acpmux/machine_consent_set", { surface: "screen", granted: true, forMs: 0 }, "forMs"],
     ["_acpmux/machine_consent_set", { surface: "screen", granted: true, forMs: 366 * 24 * hour + 1 }, "forMs"],
     ["_acpmux/machine_consent_refused", { surface: "Screen" }, "surface"],
-    ["_acpmux/machine_join", { team: "" }, "team"],
+    ["_acpmux/machine_join", { team: " " }, "team"],
     ["_acpmux/machine_join", { team: "x".repeat(101) }, "team"],
   ])("%s refuses %j", ([method, params, field]) =>
     Effect.gen(function* () {

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { expect, onTestFinished, test } from "vitest"
-import { grant, isRunning, mcpClient, refused, startDesktop, textOf } from "../consent/support/desktop.ts"
+import { childrenOf, grant, isRunning, mcpClient, refused, startDesktop, textOf } from "../consent/support/desktop.ts"
 import { installCuaDriver, startDisplay } from "../consent/support/display.ts"
 import { bin, eventually, finish } from "../support/scratch.ts"
 import { agentNode, mockModel, realUser, toolBin, writeFiles } from "./support/rig.ts"
@@ -88,6 +88,22 @@ test("Claude Code is refused, then may look, then may type into a dialog, and is
     caller: expect.stringMatching(/^screen /),
   })
   expect(JSON.stringify(entries)).not.toContain("Lovelace")
+})
+
+test("Codex gets the bridge too, and is held to the same grants", async () => {
+  const { model, user } = await machine()
+  await hosted(user)
+  await grant(user, "--screen")
+  model.codex.reply(
+    { tool: "mcp__cmux_cua__get_screen_size" },
+    { tool: "mcp__cmux_cua__click", input: { scope: "desktop", x: 5, y: 5 } },
+    { say: "Done." },
+  )
+  await user.ok(["run", "-a", "codex", "--policy", "approve-all", "Use the screen"])
+  expect(model.codex.requests.at(-1).toolResults).toEqual([
+    expect.stringContaining("1024"),
+    expect.stringContaining("consent_required"),
+  ])
 })
 
 test("an agent cannot grant itself consent, even detached and with a cleared environment", async () => {
@@ -183,6 +199,30 @@ test("the official MCP client gets the real driver's tools, and a program that i
   expect(isRunning(editor)).toBe(true)
 })
 
+test("with the screen grant alone, no read-only tool of the real driver leaves a file", async () => {
+  const { user, display } = await machine()
+  const { client } = await hosted(user)
+  const { pid } = await display.open("Name", "zenity", ["--entry", "--title", "Name"])
+  const window = Number(await display.xdotool("getactivewindow"))
+  await grant(user, "--screen")
+  const looking = (await client.listTools()).tools.filter(({ annotations }) => annotations.readOnlyHint)
+  const files = () =>
+    readdirSync(user.root, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile() && !/machine-consent|\.cache\/(acpmux|mesa|fontconfig)/.test(entry.parentPath))
+      .map(({ parentPath, name }) => join(parentPath, name))
+  const before = files()
+
+  const values = { pid, window_id: window, x1: 0, y1: 0, x2: 50, y2: 50, include_screenshot: true }
+  const refusals = []
+  for (const { name, inputSchema } of looking) {
+    const input = Object.fromEntries(Object.entries(values).filter(([key]) => key in inputSchema.properties))
+    if (textOf(await client.call(name, input)).startsWith("consent_required")) refusals.push(name)
+    const saving = { ...input, screenshot_out_file: join(user.project, "shot.png") }
+    expect(await client.call(name, saving), name).toStrictEqual(refused)
+  }
+  expect([looking.length, refusals, files()]).toEqual([21, [], before])
+})
+
 test("@playwright/mcp works as a second driver", async () => {
   const model = await mockModel()
   const flags = ["--headless", "--isolated", "--executable-path", "/usr/bin/chromium", "--no-sandbox"]
@@ -190,7 +230,7 @@ test("@playwright/mcp works as a second driver", async () => {
     config: { computerUse: { driver: { argv: [agentNode, toolBin("playwright-mcp"), ...flags] } } },
   })
   await user.ok(["host", "join", "--team", "acme"])
-  const { client } = await hosted(user)
+  const { client, desktop } = await hosted(user)
   const navigate = ["browser_navigate", { url: "data:text/html,<input id=name>" }]
   expect(await client.call("browser_snapshot")).toStrictEqual(refused)
 
@@ -206,6 +246,9 @@ test("@playwright/mcp works as a second driver", async () => {
   await client.call("browser_type", { target: "#name", text: "Ada" })
   expect(textOf(await client.call("browser_snapshot"))).toContain("Ada")
 
+  const browsers = childrenOf(await desktop.driverPid())
+  expect(browsers).not.toEqual([])
   await user.ok(["host", "consent", "revoke"])
   expect(await client.call("browser_snapshot")).toStrictEqual(refused)
+  await eventually(() => !browsers.some(isRunning))
 })

@@ -5,6 +5,7 @@ import type * as Scope from "effect/Scope"
 import { surfaces } from "../../domain/consent.ts"
 import type { Desktop, DesktopView } from "../../layers/consent/desktop/desktop.ts"
 import { oneLine, paint, print, type Style } from "../support/output.ts"
+import { CliError } from "../support/runVerb.ts"
 import { type Row, statusRows, timeText, useText } from "./describe.ts"
 
 const keys = "s grant screen   g grant screen and control   r revoke everything   q quit"
@@ -17,6 +18,13 @@ function rowsOf({ status, lastUse, trouble }: DesktopView): ReadonlyArray<Row> {
     ...(lastUse === undefined ? [] : [["last use", `${useText(lastUse)}, at ${timeText(lastUse.at)}`] as const]),
     ...(trouble === undefined ? [] : [["trouble", trouble] as const]),
   ]
+}
+
+/** Breaks at spaces to fit the terminal. Each line after the first starts under the text of the first. */
+function wrapped(label: string, text: string): string {
+  const width = Math.max(20, (process.stdout.columns || 80) - label.length - 1)
+  const lines = oneLine(text).match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S{${width}}`, "gu")) ?? []
+  return label + lines.join(`\n${" ".repeat(label.length)}`)
 }
 
 const rowText = ([label, text]: Row): string => label.padEnd(labelWidth) + oneLine(text)
@@ -49,15 +57,32 @@ export function printChanges(desktop: Desktop): Effect.Effect<never> {
 
 const write = (text: string): Effect.Effect<void> => Effect.sync(() => process.stdout.write(text))
 
-/** Ends when the person quits. */
-export const showPanel = (desktop: Desktop, heading: string, advice: string): Effect.Effect<void, never, Scope.Scope> =>
+const revokeLost = new CliError({
+  message: "the daemon did not confirm the revoke, so the grants may still be stored. Run: acpmux host consent revoke",
+})
+
+/** Ends when the person quits, and any revoke of theirs is stored. */
+export const showPanel = (
+  desktop: Desktop,
+  heading: string,
+  advice: string,
+): Effect.Effect<void, CliError, Scope.Scope> =>
   Effect.gen(function* () {
-    const fork = yield* FiberSet.makeRuntime()
+    const forkGrant = yield* FiberSet.makeRuntime()
+    const revokes = yield* FiberSet.make()
+    const forkRevoke = yield* FiberSet.runtime(revokes)()
     const quit = Effect.unsafeMakeLatch(false)
     let note = advice
 
-    function act(action: Effect.Effect<unknown, { readonly message: string }>): void {
-      const noted = Effect.match(action, { onFailure: ({ message }) => `Refused: ${message}`, onSuccess: () => advice })
+    function act(
+      action: Effect.Effect<unknown, { readonly message: string }>,
+      fork = forkGrant,
+      failed = "Refused",
+    ): void {
+      const noted = Effect.match(action, {
+        onFailure: ({ message }) => `${failed}: ${message}`,
+        onSuccess: () => advice,
+      })
       fork(
         Effect.map(noted, (text) => {
           note = text
@@ -69,8 +94,10 @@ export const showPanel = (desktop: Desktop, heading: string, advice: string): Ef
     /** A paste or an escape sequence grants nothing, but a revoke counts wherever it stands. */
     function onKeys(chunk: Buffer): void {
       const typed = chunk.toString()
-      if (/r/i.test(typed) && !typed.startsWith("\x1b")) act(desktop.revokeAll)
-      else if (typed === "s") act(desktop.grant("screen"))
+      if (/r/i.test(typed) && !typed.startsWith("\x1b")) {
+        note = "Revoked. Waiting for the daemon to store it."
+        act(desktop.revokeAll, forkRevoke, "Error")
+      } else if (typed === "s") act(desktop.grant("screen"))
       else if (typed === "g") act(Effect.forEach(surfaces, desktop.grant))
       else if (typed === "q" || typed.includes("\x03") || typed.includes("\x04")) quit.unsafeOpen()
     }
@@ -96,7 +123,8 @@ export const showPanel = (desktop: Desktop, heading: string, advice: string): Ef
 
     const painted = (row: Row): string => {
       const style = styleOf(row)
-      return style === undefined ? rowText(row) : paint(style, rowText(row))
+      const text = wrapped(row[0].padEnd(labelWidth), row[1])
+      return style === undefined ? text : paint(style, text)
     }
     const draw = (rows: ReadonlyArray<Row>) => {
       const lines = [
@@ -106,9 +134,13 @@ export const showPanel = (desktop: Desktop, heading: string, advice: string): Ef
         "",
         paint("dim", keys),
         "",
-        oneLine(note),
+        wrapped("", note),
       ]
-      return write(`\x1b[H${lines.join("\x1b[K\n")}\x1b[J`)
+      return write(`\x1b[H${lines.join("\n").replaceAll("\n", "\x1b[K\n")}\x1b[J`)
     }
-    yield* Effect.raceFirst(follow(desktop, draw), quit.await)
+    const stored = Effect.timeoutFail(FiberSet.awaitEmpty(revokes), {
+      duration: "10 seconds",
+      onTimeout: () => revokeLost,
+    })
+    yield* Effect.raceFirst(follow(desktop, draw), Effect.zipRight(quit.await, stored))
   })

@@ -4,7 +4,7 @@ import * as Either from "effect/Either"
 import { toolsOf } from "../../domain/computerTools.ts"
 import type { Config } from "../../domain/config.ts"
 import { plural } from "../../domain/text.ts"
-import { cuaInstallCommand, findDriver } from "../../layers/consent/driver/findDriver.ts"
+import { cuaInstallCommand, findDriver, noDisplay } from "../../layers/consent/driver/findDriver.ts"
 import { loadX11 } from "../../layers/consent/driver/x11.ts"
 import { makeDriver } from "../../layers/consent/helper/Driver.ts"
 import { consentFolder, stateFiles } from "../../layers/consent/store/stateFiles.ts"
@@ -26,7 +26,8 @@ const driver = Effect.fnUntraced(function* (config: Config) {
       ? unusable("computer use needs @trycua/cua-driver, which is not installed", cuaInstallCommand(home))
       : unusable(found.left.message)
   }
-  const { name, command } = found.right
+  const { name, command, lacksDisplay } = found.right
+  if (lacksDisplay) return [{ subject: "driver", state: "missing", detail: noDisplay } satisfies Finding]
   const started = yield* Effect.either((yield* makeDriver({ ...command, folder: tmpdir() }, () => {})).ready)
   if (Either.isLeft(started)) return unusable(started.left.message)
   if (command.env.DISPLAY && Either.isLeft(Either.try(loadX11)))

@@ -9,7 +9,7 @@ import { bin, eventually } from "../../support/scratch.ts"
 
 export const isRunning = (pid) => processEntry(pid) !== undefined
 
-function childrenOf(pid) {
+export function childrenOf(pid) {
   const pids = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean).map(Number)
   return pids.filter(isRunning)
 }

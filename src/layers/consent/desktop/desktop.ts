@@ -27,7 +27,7 @@ export interface Desktop {
   readonly changed: Effect.Latch
   /** Never waits for a daemon: a key that an agent typed must not take effect later. */
   readonly grant: (surface: Surface) => Effect.Effect<void, HostFailed>
-  /** Holds from now on, even while the daemon is away. */
+  /** Holds from now on. It starts a daemon if none runs, since only that can store it. */
   readonly revokeAll: Effect.Effect<void, HostFailed>
 }
 
@@ -66,8 +66,9 @@ export const startDesktop = (driver: DriverCommand, chatsOnly: boolean) =>
       changed.unsafeOpen()
     }
 
-    // Later the host only waits for a daemon, or `acpmux daemon stop` would be undone at once.
-    yield* Effect.mapError(Effect.scoped(connectOrStart(home)), hostFailed)
+    // Later, but for a revoke, the host only waits for a daemon, or `acpmux daemon stop` would be undone at once.
+    const ensureDaemon = Effect.mapError(Effect.scoped(connectOrStart(home)), hostFailed)
+    yield* ensureDaemon
     const daemon = yield* keepDaemon(dialOwnDaemon(home), onChange)
 
     const hostOnce = Effect.gen(function* () {
@@ -96,7 +97,9 @@ export const startDesktop = (driver: DriverCommand, chatsOnly: boolean) =>
     yield* Effect.raceFirst(hosting.await, Effect.flatten(keeper.await))
 
     const revoke = (surface: Surface) =>
-      Effect.flatMap(daemon.next, ({ call }) => call("_acpmux/machine_consent_set", { surface, granted: false })).pipe(
+      Effect.suspend(() => (daemon.now() === undefined ? Effect.ignoreLogged(ensureDaemon) : Effect.void)).pipe(
+        Effect.zipRight(daemon.next),
+        Effect.flatMap(({ call }) => call("_acpmux/machine_consent_set", { surface, granted: false })),
         Effect.tapErrorTag("ConnectionLost", () => Effect.sleep(restartAfter)),
         Effect.retry({ while: ({ _tag }) => _tag === "ConnectionLost" }),
       )

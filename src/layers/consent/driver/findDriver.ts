@@ -8,6 +8,7 @@ import { shellQuote } from "../../../domain/text.ts"
 import type { ProcessEnv } from "../../../harness/Harness.ts"
 import { Home } from "../../../services/Home.ts"
 import { Processes } from "../../../services/Processes.ts"
+import { isLinux } from "../../system/libc.ts"
 import { computerUseFolder } from "../endpoint.ts"
 
 const cuaPackage = "@trycua/cua-driver"
@@ -50,7 +51,11 @@ const findCua = (home: Home["Type"]): string | undefined =>
 export interface FoundDriver {
   readonly name: string
   readonly command: DriverCommand
+  /** The default driver starts without one, and then fails at each call. */
+  readonly lacksDisplay?: boolean
 }
+
+export const noDisplay = "DISPLAY is not set. Run acpmux desktop in a terminal on the screen to share."
 
 /** The driver of config.json, or else @trycua/cua-driver. */
 export const findDriver = (config: Config): Effect.Effect<FoundDriver, DriverFailed, Home | Processes> =>
@@ -72,6 +77,7 @@ export const findDriver = (config: Config): Effect.Effect<FoundDriver, DriverFai
     }
     return {
       name: cuaPackage,
+      lacksDisplay: isLinux && !env.DISPLAY && !env.WAYLAND_DISPLAY,
       command: { argv: [...home.selfArgv, "cua-helper", "driver", entry] as const, env, folder },
     }
   })
