@@ -16,12 +16,12 @@ async function findings(user) {
 test("host names a wrong argument, grants for as long as it is told, and keeps its files private", async () => {
   const user = newUser()
   for (const [flags, cause] of [
-    [[], "say what to grant"],
-    [["--screen", "--for", "10"], "such as 90s"],
-    [["--screen", "--for", "367d"], "--until-revoked"],
-    [["--screen", "--for", "1h", "--until-revoked"], "cannot be used with"],
+    ["", "say what to grant"],
+    ["--screen --for 10", "such as 90s"],
+    ["--screen --for 367d", "--until-revoked"],
+    ["--screen --for 1h --until-revoked", "cannot be used with"],
   ]) {
-    const { code, stderr } = await user.run(["host", "consent", "grant", ...flags])
+    const { code, stderr } = await user.run(["host", "consent", "grant", ...flags.split(" ").filter(Boolean)])
     expect([code, stderr]).toEqual([2, expect.stringContaining(cause)])
   }
   const { consent, expiresAt } = await user.json(["host", "consent", "grant", "--control", "--for", "1h30m"])

@@ -18,11 +18,12 @@ const hostRig = Effect.gen(function* () {
     return { ...end, respond }
   })
   const state = { isRevoking: false, kills: 0 }
-  let relay
-  const linking = yield* Effect.fork(keepDaemon(dial, (withdrawn) => withdrawn.forEach(relay?.withdraw ?? (() => {}))))
+  const linking = yield* Effect.fork(
+    keepDaemon(dial, (withdrawn) => withdrawn.forEach((surface) => relay.withdraw(surface))),
+  )
   const daemon = yield* accept
   const { lines, end: helper } = wire()
-  relay = yield* makeRelay(lines, yield* Fiber.join(linking), {
+  const relay = yield* makeRelay(lines, yield* Fiber.join(linking), {
     isRevoking: () => state.isRevoking,
     onActivity: () => {},
     killDriver: () => state.kills++,

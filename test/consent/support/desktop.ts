@@ -65,8 +65,7 @@ export async function mcpClient(user, [command, ...args] = [process.execPath, bi
     stderr: "ignore",
   })
   await client.connect(transport)
-  const call = (name, input = {}, options = undefined) =>
-    client.callTool({ name, arguments: input }, undefined, options)
+  const call = (name, input = {}, options) => client.callTool({ name, arguments: input }, undefined, options)
   return Object.assign(client, { call, pid: transport.pid })
 }
 

@@ -23,7 +23,7 @@ export function makeHostLink(): HostLink {
   let host: Link | undefined
 
   function withdraw(surface: Surface): void {
-    for (const listener of [...listeners]) listener(surface)
+    for (const listener of listeners) listener(surface)
   }
 
   function drop(link: Link): void {

@@ -53,7 +53,8 @@ export const serveBridge = (lines: JsonLines, gate: Gate, pid: number): Effect.E
     const handle = Effect.fnUntraced(function* (request: JsonObject) {
       const { id, method, name, surface } = request
       if (method === "cancel") {
-        for (const [key] of [...open]) if (key.id === request.target) yield* FiberMap.remove(open, key)
+        for (const [key] of Array.from(open).filter(([each]) => each.id === request.target))
+          yield* FiberMap.remove(open, key)
       } else if (method === "machine/refused") {
         if (typeof name === "string" && isSurface(surface)) gate.refused(name, surface, callerOf(request))
       } else if ((yield* FiberMap.size(open)) >= maxOpenRequests) {

@@ -52,8 +52,8 @@ export const openAuditLog = (fs: FileSystem["Type"], path: string): Effect.Effec
       if (rolls) yield* fs.rename(path, older)
       const size = rolls ? 0 : (found?.size ?? 0)
       const file = yield* fs.open(path, "write")
-      const isTorn = size > 0 && (yield* file.read(size - 1, 1)).toString() !== "\n"
-      yield* file.write(size, Buffer.from(isTorn ? `\n${text}` : text))
+      // The last line may be torn on disk even if it reads whole, as after a failed sync.
+      yield* file.write(size, Buffer.from(size > 0 ? `\n${text}` : text))
       yield* file.sync
       yield* fs.syncDirectory(dirname(path))
     }, Effect.scoped)
