@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
 import type { StorageFailed } from "../domain/errors.ts"
 import type { Detail, Summary } from "../domain/summary.ts"
 import type { Connection } from "./Caller.ts"
@@ -21,6 +22,10 @@ export class Feed extends Context.Tag("acpmux/Feed")<
     readonly attach: (chat: Chat, connection: Connection, interest: Interest, afterSeq: number) => Effect.Effect<void>
     /** Attaches a plain ACP client, unless it is attached already. */
     readonly join: (chat: Chat, connection: Connection) => Effect.Effect<void>
+    /** While the scope is open, this prompt is not echoed to the connection that sends it. */
+    readonly sending: (connection: Connection, promptId: string) => Effect.Effect<unknown, never, Scope.Scope>
+    /** Repeats the agent's slash commands, which it may have listed before the client joined. */
+    readonly sendCommands: (chat: Chat, connection: Connection) => Effect.Effect<void>
     /** Sends the whole history as `session/update`, then attaches a plain ACP client. */
     readonly replay: (chat: Chat, connection: Connection) => Effect.Effect<void, StorageFailed>
     readonly detach: (chat: Chat, connection: Connection) => void

@@ -17,7 +17,7 @@ type Service = Feed["Type"]
 
 interface Follower {
   readonly interest: Interest
-  /** Equal for followers that are sent the same frames. */
+  /** Equal for followers that are sent the same frames of what the agent says. */
   readonly view: string
   readonly frame: Framer
   /** Closed while it is being caught up from the log. */
@@ -35,12 +35,18 @@ const make = Effect.gen(function* () {
   const clock = yield* Effect.clock
   const fork = yield* FiberSet.makeRuntime()
   const audiences = new WeakMap<Chat, Audience>()
+  const ownPrompts = new WeakMap<Connection, Set<unknown>>()
   const followed = new WeakMap<Connection, Set<Chat>>()
 
   function audienceOf(chat: Chat): Audience {
     const audience = audiences.get(chat) ?? { followers: new Map(), acpVisitors: new Set() }
     audiences.set(chat, audience)
     return audience
+  }
+  function promptsOf(connection: Connection): Set<unknown> {
+    const prompts = ownPrompts.get(connection) ?? new Set()
+    ownPrompts.set(connection, prompts)
+    return prompts
   }
   const followerOf = (chat: Chat, connection: Connection): Follower | undefined =>
     audiences.get(chat)?.followers.get(connection)
@@ -101,7 +107,13 @@ const make = Effect.gen(function* () {
       const { followers, acpVisitors } = audienceOf(chat)
       const view = interest.style === "events" || interest.kinds !== undefined ? JSON.stringify(interest) : ""
       const live = Effect.unsafeMakeLatch(true)
-      const follower = { interest, view, frame: liveFramer(chat.id, interest), live, isLive: true }
+      const follower = {
+        interest,
+        view,
+        frame: liveFramer(chat.id, interest, promptsOf(connection)),
+        live,
+        isLive: true,
+      }
       followers.set(connection, follower)
       if (afterSeq < lastSeqOf(chat.state())) catchUp(chat, connection, follower, afterSeq, false)
       if (interest.style === "acp" && !wasAcp) for (const visit of acpVisitors) visit(connection)
@@ -118,6 +130,7 @@ const make = Effect.gen(function* () {
   yield* (yield* Chats).listen((chat, records) => {
     const [first] = records
     if (first === undefined) return watchers.announce(chat, "created")
+    const isAllTheAgents = records.every(({ dir }) => dir !== "mux")
     const framesByView = new Map<string, Array<string>>()
     for (const [connection, follower] of audiences.get(chat)?.followers ?? []) {
       if (!follower.isLive) continue
@@ -125,8 +138,9 @@ const make = Effect.gen(function* () {
         catchUp(chat, connection, follower, first.seq - 1, true)
         continue
       }
-      const frames = framesByView.get(follower.view) ?? follower.frame(records)
-      framesByView.set(follower.view, frames)
+      const isShared = isAllTheAgents || follower.interest.style !== "acp"
+      const frames = (isShared ? framesByView.get(follower.view) : undefined) ?? follower.frame(records)
+      if (isShared) framesByView.set(follower.view, frames)
       connection.channel.send(frames)
     }
     watchers.onRecords(chat, records)
@@ -141,6 +155,18 @@ const make = Effect.gen(function* () {
         followerOf(chat, connection)
           ? Effect.void
           : attach(chat, connection, { style: "acp" }, lastSeqOf(chat.state())),
+      ),
+    sending: (connection, promptId) =>
+      Effect.acquireRelease(
+        Effect.sync(() => promptsOf(connection).add(promptId)),
+        (prompts) => Effect.sync(() => prompts.delete(promptId)),
+      ),
+    sendCommands: (chat, connection) =>
+      chat.read({ newestFirst: true, kinds: ({ kind }) => kind === "available_commands_update" }).pipe(
+        Stream.take(1),
+        Stream.runCollect,
+        Effect.map((records) => connection.channel.send(followerOf(chat, connection)?.frame(records) ?? [])),
+        Effect.ignoreLogged,
       ),
     replay: Effect.fnUntraced(function* (chat, connection) {
       detach(chat, connection)

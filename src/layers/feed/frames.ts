@@ -1,7 +1,8 @@
 // The notifications that records become.
+import { textBlock } from "../../domain/acp.ts"
 import { promptOfRecord } from "../../domain/activity.ts"
 import { fitForWire, isUpdate, kindFilter, type Logged } from "../../domain/events.ts"
-import { dig, isObject } from "../../domain/json.ts"
+import { dig, digText, isObject, type JsonObject } from "../../domain/json.ts"
 import { notification } from "../../rpc/wire/peer.ts"
 import type { Interest } from "../../services/Feed.ts"
 
@@ -28,7 +29,50 @@ export const pendingFrame = (sessionId: string, { msg, seq }: Logged, via: "atta
     via,
   })
 
-export function liveFramer(sessionId: string, { style, kinds }: Interest): Framer {
+/** Updates that stand for one of acpmux's own records. */
+function ownUpdates(sessionId: string, { seq, at }: Logged, updates: ReadonlyArray<JsonObject>, replay?: true) {
+  return updates.map((update) =>
+    notification("session/update", {
+      sessionId,
+      update,
+      _meta: { acpmux: { seq, at, kind: update.sessionUpdate, replay } },
+    }),
+  )
+}
+
+const promptUpdates = ({ msg }: Logged): Array<JsonObject> =>
+  promptOfRecord(msg).map((content) => ({ sessionUpdate: "user_message_chunk", content }))
+
+const remark = (text: string): Array<JsonObject> => [
+  { sessionUpdate: "agent_message_chunk", content: textBlock(`(acpmux: ${text})\n\n`) },
+]
+
+/** A plain ACP client reads no `_acpmux/event`, yet must hear what others did to its chat. */
+function inAcpTerms(record: Logged, ownPrompts: ReadonlySet<unknown>): Array<JsonObject> {
+  const { kind, msg } = record
+  switch (kind) {
+    case "user_message":
+      return ownPrompts.has(msg.promptId) ? [] : promptUpdates(record)
+    case "config":
+    case "resumed": {
+      const currentModeId = digText(msg, "modes", "currentModeId")
+      const { configOptions } = msg
+      return [
+        ...(currentModeId === undefined ? [] : [{ sessionUpdate: "current_mode_update", currentModeId }]),
+        ...(Array.isArray(configOptions) ? [{ sessionUpdate: "config_option_update", configOptions }] : []),
+      ]
+    }
+    case "resume_failed":
+      return remark("the agent could not load this chat, so it starts afresh and is told the chat so far.")
+    case "setting_failed":
+      return remark(digText(msg, "error") ?? "")
+    default:
+      return []
+  }
+}
+
+/** `ownPrompts` holds the ids of the prompts that this client sent, and so shows already. */
+export function liveFramer(sessionId: string, { style, kinds }: Interest, ownPrompts: ReadonlySet<unknown>): Framer {
   const matches = kindFilter(kinds)
   return (records) => {
     const frames: Array<string> = []
@@ -36,9 +80,9 @@ export function liveFramer(sessionId: string, { style, kinds }: Interest): Frame
       if (record.dir === "mux" || style === "events") {
         if (matches(record)) frames.push(eventFrame(sessionId, record))
       } else if (isUpdate(record)) frames.push(...updateFrames(sessionId, record))
-      if (record.dir === "mux" && record.kind === "permission_request") {
-        frames.push(pendingFrame(sessionId, record, "attach"))
-      }
+      if (record.dir !== "mux") continue
+      if (style === "acp") frames.push(...ownUpdates(sessionId, record, inAcpTerms(record, ownPrompts)))
+      if (record.kind === "permission_request") frames.push(pendingFrame(sessionId, record, "attach"))
     }
     return frames
   }
@@ -50,12 +94,8 @@ export const replayFramer =
   (records) =>
     [...records].flatMap((record) => {
       if (isUpdate(record)) return updateFrames(sessionId, record, true)
-      if (record.dir !== "mux" || record.kind !== "user_message") return []
-      const kind = "user_message_chunk"
-      const _meta = { acpmux: { seq: record.seq, at: record.at, kind, replay: true } }
-      return promptOfRecord(record.msg).map((content) =>
-        notification("session/update", { sessionId, update: { sessionUpdate: kind, content }, _meta }),
-      )
+      const isPrompt = record.dir === "mux" && record.kind === "user_message"
+      return isPrompt ? ownUpdates(sessionId, record, promptUpdates(record), true) : []
     })
 
 const changeKinds: Readonly<Record<string, string>> = {

@@ -1,11 +1,14 @@
+import { resolve } from "node:path"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import { v7 as uuid } from "uuid"
 import type { ChatError } from "../../domain/errors.ts"
 import type { JsonObject } from "../../domain/json.ts"
 import { limits } from "../../domain/limits.ts"
 import { promptFrom } from "../../domain/queue.ts"
 import { abbreviate } from "../../domain/text.ts"
 import { version } from "../../domain/version.ts"
-import { Caller } from "../../services/Caller.ts"
+import { Caller, type Connection } from "../../services/Caller.ts"
 import { type Chat, Chats } from "../../services/Chats.ts"
 import { Feed } from "../../services/Feed.ts"
 import { Sessions } from "../../services/Sessions.ts"
@@ -18,13 +21,14 @@ import { listPage } from "./listing.ts"
 
 const features = ["promptAccepted", "turnIds", "eventPaging", "eventKinds", "eventStream", "cancelRequest", "queueEdit"]
 
-const greeting = (origin: Caller["Type"]["connection"]["origin"]) => ({
+const greeting = (origin: Connection["origin"]) => ({
   protocolVersion: 1,
   agentInfo: { name: "acpmux", title: "acpmux", version },
   authMethods: [],
   agentCapabilities: {
     loadSession: true,
     promptCapabilities: { image: true, audio: false, embeddedContext: true },
+    mcpCapabilities: { http: true },
     sessionCapabilities: { list: {}, close: {}, delete: {} },
   },
   _meta: {
@@ -43,6 +47,10 @@ const greeting = (origin: Caller["Type"]["connection"]["origin"]) => ({
     },
   },
 })
+
+/** A request's fiber ends once its answer is sent. */
+const afterAnswer = ({ scope }: Connection, task: Effect.Effect<void>): Effect.Effect<unknown> =>
+  Effect.withFiberRuntime((request) => Effect.forkIn(Effect.zipRight(Fiber.await(request), task), scope))
 
 export const layer = AcpApi.middleware(WithCaller).toLayer(
   Effect.gen(function* () {
@@ -81,6 +89,8 @@ export const layer = AcpApi.middleware(WithCaller).toLayer(
         const caller = yield* Caller
         const chat = yield* sessions.create({ ...request, ..._meta?.acpmux }, caller)
         yield* feed.join(chat, caller.connection)
+        // A client drops the updates of a session whose id it has not been told.
+        yield* afterAnswer(caller.connection, feed.sendCommands(chat, caller.connection))
         return { sessionId: chat.id, ...opened(chat) }
       }),
 
@@ -88,7 +98,8 @@ export const layer = AcpApi.middleware(WithCaller).toLayer(
       "session/resume": reopen,
 
       "session/list": Effect.fnUntraced(function* ({ cwd, cursor }) {
-        const here = (yield* chats.all).filter((chat) => cwd === undefined || chat.state().file.cwd === cwd)
+        const folder = cwd && resolve(cwd)
+        const here = (yield* chats.all).filter((chat) => !folder || resolve(chat.state().file.cwd) === folder)
         const page = yield* listPage(here, cursor, feed.summary)
         return {
           ...page,
@@ -108,15 +119,17 @@ export const layer = AcpApi.middleware(WithCaller).toLayer(
         const prompt = yield* promptFrom(given)
         const chat = yield* chats.find(sessionId)
         yield* feed.join(chat, connection)
-        const { promptId, turnId, position, duplicate, outcome } = yield* turns.submit(
+        const promptId = _meta?.acpmux?.promptId ?? uuid()
+        yield* feed.sending(connection, promptId)
+        const { turnId, position, duplicate, outcome } = yield* turns.submit(
           chat,
-          { prompt, ..._meta?.acpmux },
+          { prompt, ..._meta?.acpmux, promptId },
           caller,
         )
         const accepted = { sessionId: chat.id, promptId, turnId, queued: position !== undefined, position }
         connection.notify("_acpmux/prompt_accepted", duplicate ? { ...accepted, duplicate } : accepted)
         return yield* Effect.zipLeft(Effect.either(outcome), feed.caughtUp(chat, connection)).pipe(Effect.flatten)
-      }),
+      }, Effect.scoped),
 
       "session/cancel": ({ sessionId }) => act(sessionId, turns.cancel),
       "session/set_mode": ({ sessionId, modeId }) =>
@@ -126,7 +139,14 @@ export const layer = AcpApi.middleware(WithCaller).toLayer(
         yield* sessions.setOption(chat, configId, value, yield* Caller)
         return { configOptions: chat.state().file.configOptions ?? [] }
       }),
-      "session/close": ({ sessionId }) => act(sessionId, sessions.close),
+      "session/close": ({ sessionId }) =>
+        act(sessionId, (chat) =>
+          // Or it would still be asked the questions of a chat that it no longer shows.
+          Effect.zipRight(
+            sessions.close(chat),
+            Effect.map(Caller, ({ connection }) => feed.detach(chat, connection)),
+          ),
+        ),
       "session/delete": ({ sessionId }) => act(sessionId, sessions.purge),
     }
   }),
