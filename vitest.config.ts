@@ -11,6 +11,7 @@ export default defineConfig({
         test: { name: "default", include: ["test/**/*.test.ts"], exclude: ["test/system/**"], testTimeout: 60_000 },
       },
       { resolve, test: { name: "system", include: ["test/system/*.test.ts"], testTimeout: 240_000 } },
+      { test: { name: "install", include: ["test/system/install/*.test.ts"], testTimeout: 600_000 } },
     ],
   },
 })

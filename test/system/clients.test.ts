@@ -108,6 +108,7 @@ describe.each([
       return sessionId
     })
     await user.ok(["daemon", "stop"])
+    await user.ok(["ls"])
 
     await asEditor(user, [], choose, async (editor, of) => {
       const { sessions } = await editor.request(session.list, { cwd: `${user.project}/` })
@@ -120,7 +121,12 @@ describe.each([
       await expect(editor.request(session.load, { sessionId, ...place })).rejects.toMatchObject({ code: -32002 })
     })
     expect(sentToAgent()).toEqual(
-      expect.arrayContaining(["NewSessionRequest", "ResumeSessionRequest", "RequestPermissionResponse", "CancelNotification"]),
+      expect.arrayContaining([
+        "NewSessionRequest",
+        "ResumeSessionRequest",
+        "RequestPermissionResponse",
+        "CancelNotification",
+      ]),
     )
     expect(sentToClient()).toEqual(
       expect.arrayContaining(["InitializeResponse", "RequestPermissionRequest", "LoadSessionResponse", "Error"]),

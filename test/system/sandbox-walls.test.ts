@@ -88,8 +88,20 @@ describe("the folder", () => {
 
   test("cannot be made a repository", async () => {
     const { user, sh } = await setUp({ git: false })
-    expect(await working(sh, ["git init", "touch b"])).toEqual(["touch b"])
-    expect(existsSync(join(user.project, ".git"))).toBe(false)
+    expect(await working(sh, ["git init", "git init --bare && git rev-parse --git-dir", "touch b"])).toEqual(["touch b"])
+    await expect(user.exec("git", ["rev-parse", "--git-dir"])).rejects.toThrow("not a git repository")
+  })
+
+  test("is not left as a bare repository inside another, and may not be one", async () => {
+    const { user, sh, refusal } = await setUp({ files: { "web/b.txt": "b\n" } })
+    const cwd = join(user.project, "web")
+    const commands = ["git diff HEAD", "git init --bare"]
+    expect(await working(sh, commands, { cwd })).toEqual(commands)
+    expect(await user.exec("git", ["rev-parse", "--git-dir"], { cwd })).toBe(`${user.project}/.git\n`)
+
+    await user.exec("git", ["init", "-q", "--bare", "../bare"])
+    expect((await refusal({ cwd: join(user.home, "bare") })).message).toContain("is a bare git repository")
+    expect(existsSync(join(user.home, "bare/HEAD"))).toBe(true)
   })
 
   test.each(["project", "linked"])("takes commits with allowCommits, but no hooks or config: %s", async (name) => {
@@ -268,6 +280,12 @@ describe("the agent does not start", () => {
     const { user, refusal } = await setUp({ files: { "shared/settings.json": "{}" } })
     symlinkSync("shared", join(user.project, ".claude"))
     expect((await refusal()).message).toContain(".claude is a symbolic link")
+  })
+
+  test("when the user's settings, which may hold denials, cannot be read", async () => {
+    const { user, refusal } = await setUp()
+    writeFiles(user.home, { ".claude/settings.json": "{" })
+    expect((await refusal()).message).toContain("settings.json cannot be read")
   })
 
   test.each(["~", "~/.ssh/id"])("when allowRead names %s", async (path) => {

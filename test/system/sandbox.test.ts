@@ -65,7 +65,9 @@ test("Claude works in the sandbox, and each thing that it must not do works only
   ]
   async function working() {
     const commands = [...needed, ...forbidden]
-    model.reply({ run: commands.map((each, index) => `(${each}) >/dev/null 2>&1 && echo "<${index}>"`).join("\n") + "\ntrue" })
+    model.reply({
+      run: commands.map((each, index) => `(${each}) >/dev/null 2>&1 && echo "<${index}>"`).join("\n") + "\ntrue",
+    })
     await user.ok(["send", "fix", "Try these."])
     return commands.filter((_, index) => model.requests.at(-1).toolResults.at(-1).includes(`<${index}>`))
   }
@@ -139,7 +141,8 @@ test("without bubblewrap the agent does not start, and the error and doctor say 
   expect(stderr).toMatch(/apt-get install bubblewrap socat[^]*acpmux claim fix/)
   expect(model.requests).toHaveLength(1)
 
-  const finding = async (env) => (await user.json(["doctor"], { env })).findings.find(({ subject }) => subject === "sandbox")
+  const finding = async (env) =>
+    (await user.json(["doctor"], { env })).findings.find(({ subject }) => subject === "sandbox")
   expect(await finding()).toMatchObject({ state: "missing", fix: "sudo apt-get install bubblewrap socat" })
   expect(await finding({ PATH: `${user.env.PATH}:/usr/bin` })).toMatchObject({ state: "ok" })
 

@@ -1,6 +1,6 @@
 import { join } from "node:path"
 import * as Either from "effect/Either"
-import { dig, digText, isObject, parseJson } from "../../domain/json.ts"
+import { decodeJson, dig, digText, isObject, JsonObject, parseJson } from "../../domain/json.ts"
 import type { Confinement } from "../Confinement.ts"
 import { projectFolder } from "./projectFolder.ts"
 
@@ -9,7 +9,19 @@ const parsed = (text: string | undefined): unknown => Either.getOrUndefined(pars
 export const confinement: Confinement = {
   variables: /^(ANTHROPIC_|CLAUDE_CODE_|DISABLE_|BASH_(DEFAULT|MAX)_|MAX_THINKING_TOKENS$|API_TIMEOUT_MS$)/,
   homeVariable: "CLAUDE_CONFIG_DIR",
-  settings: ["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "output-styles", "rules", "skills"],
+  settings: {
+    file: "settings.json",
+    // Allow rules would skip the question that a remote prompt must raise. Its own sandbox cannot start inside ours.
+    narrow: (text) =>
+      Either.map(decodeJson(JsonObject, text.trim() || "{}"), ({ permissions, ...others }) =>
+        JSON.stringify({
+          ...others,
+          permissions: isObject(permissions) ? { ...permissions, allow: undefined } : permissions,
+          sandbox: undefined,
+        }),
+      ),
+  },
+  shared: ["CLAUDE.md", "agents", "commands", "hooks", "output-styles", "rules", "skills"],
   modelUrl: (env, settings) =>
     digText(parsed(settings), "env", "ANTHROPIC_BASE_URL") || env.ANTHROPIC_BASE_URL || "https://api.anthropic.com",
   login: {

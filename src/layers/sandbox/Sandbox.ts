@@ -19,7 +19,7 @@ import { Sandbox } from "../../services/Sandbox.ts"
 import { type AgentHome, homeMounts, settleHome } from "./agentHome.ts"
 import { CannotConfine, confinedArgv, findPrograms } from "./bubblewrap.ts"
 import { confinedEnv, pathVariables } from "./environment.ts"
-import { checkFolder, folderMounts, makePlaceholders } from "./folder.ts"
+import { checkFolder, clearPlaceholders, disarmFolder, folderMounts, makePlaceholders } from "./folder.ts"
 import { openRelays } from "./network.ts"
 import { configuredPaths, programPaths, readableMounts, searchPath, secretPaths } from "./readable.ts"
 import { findRepository, readGitFacts } from "./repository.ts"
@@ -55,8 +55,12 @@ const make = Effect.gen(function* () {
   const settle = Effect.fnUntraced(function* (id: string) {
     const file = (yield* chats.get(id))?.state().file
     const agentHome = file && agentHomeOf(file)
-    if (file !== undefined && agentHome !== undefined) yield* settleHome(agentHome, file)
+    if (file !== undefined && agentHome !== undefined) {
+      yield* disarmFolder(file.cwd)
+      yield* settleHome(agentHome, file)
+    }
     yield* fs.remove(join(running, id))
+    return file
   })
 
   const confine = Effect.fnUntraced(function* (command: Command, file: SessionFile) {
@@ -95,7 +99,7 @@ const make = Effect.gen(function* () {
       ...(yield* folderMounts(placeholders, { cwd, repository, facts, allowCommits })),
       ...(yield* homeMounts(agentHome, file)),
     ]
-    const settings = yield* ifExists(fs.readText(join(agentHome.real, confinement.settings[0])))
+    const settings = yield* ifExists(fs.readText(join(agentHome.real, confinement.settings.file)))
     const model = endpointOfUrl(confinement.modelUrl(command.env, settings))
     const relays = yield* openRelays(join(running, file.id), [
       ...(model ? [model] : []),
@@ -113,7 +117,9 @@ const make = Effect.gen(function* () {
   // What a killed daemon left.
   const left = yield* Effect.orElseSucceed(fs.list(running), () => [])
   if (left.length > 0) yield* Effect.ignore(profile.current)
-  for (const id of left) yield* Effect.ignoreLogged(settle(id))
+  for (const id of left) {
+    yield* Effect.ignoreLogged(Effect.flatMap(settle(id), (file) => (file ? clearPlaceholders(file.cwd) : Effect.void)))
+  }
 
   return Sandbox.of({
     confine: (command, file) =>

@@ -2,12 +2,13 @@
 import { randomUUID } from "node:crypto"
 import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
 import type { SessionFile } from "../../domain/sessionFile.ts"
 import type { Confinement } from "../../harness/Confinement.ts"
 import { type FileError, FileSystem, ifExists } from "../../services/FileSystem.ts"
-import { type Mount, mount } from "./bubblewrap.ts"
+import { CannotConfine, type Mount, mount } from "./bubblewrap.ts"
 import { realPathOf } from "./paths.ts"
 
 export interface AgentHome {
@@ -75,16 +76,29 @@ const lendLogin = Effect.fnUntraced(function* ({ confinement: { login }, real, s
   yield* Effect.forkScoped(Effect.interruptible(Effect.schedule(Effect.ignore(renew), Schedule.spaced("5 seconds"))))
 })
 
+/** The copy lies beside the stand-in, where the agent cannot reach it to write. */
+const settingsMount = Effect.fnUntraced(function* ({ confinement: { settings }, real, standIn }: AgentHome) {
+  const fs = yield* FileSystem
+  const path = join(real, settings.file)
+  const narrowed = yield* Either.mapLeft(
+    settings.narrow((yield* ifExists(fs.readText(path))) ?? ""),
+    (problem) => new CannotConfine({ message: `${path} cannot be read: ${problem}` }),
+  )
+  const copy = join(dirname(standIn), settings.file)
+  yield* fs.writeAtomic(copy, narrowed)
+  return mount("read", path, copy)
+})
+
 export const homeMounts = Effect.fnUntraced(function* (home: AgentHome, file: SessionFile) {
   const fs = yield* FileSystem
   yield* fs.makeDirectory(home.standIn)
   yield* lendLogin(home)
-  const mounts: Array<Mount> = [mount("write", home.real, home.standIn)]
+  const mounts: Array<Mount> = [mount("write", home.real, home.standIn), yield* settingsMount(home)]
   const share = Effect.fnUntraced(function* (access: "read" | "write", name: string) {
     const source = yield* realPathOf(join(home.real, name))
     if (source !== undefined) mounts.push(mount(access, join(home.real, name), source))
   })
-  for (const name of home.confinement.settings) yield* share("read", name)
+  for (const name of home.confinement.shared) yield* share("read", name)
 
   const files = sessionFiles(home, file)
   if (files === undefined) return mounts

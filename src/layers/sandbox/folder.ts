@@ -1,4 +1,5 @@
 // The chat's folder: writable, except for whatever git or an agent would later run from it, unconfined.
+import { randomUUID } from "node:crypto"
 import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as RcMap from "effect/RcMap"
@@ -18,16 +19,42 @@ const hookManagers = [".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"
 /** Bubblewrap takes 9,000 arguments. */
 const maxMounts = 2000
 
+/** With this file, git takes a folder that has no `.git` for a repository, and obeys the `config` beside it. */
+const head = "HEAD"
+const placeholderNames = [...guardedNames, head]
+
+const removeIfEmpty = (path: string): Effect.Effect<void, never, FileSystem> =>
+  Effect.gen(function* () {
+    const fs = yield* FileSystem
+    if ((yield* fs.lstat(path)).type === "directory" && (yield* fs.list(path)).length === 0) yield* fs.remove(path)
+  }).pipe(Effect.ignore)
+
+/** Removes those that a killed daemon left. No sandbox may be running. */
+export const clearPlaceholders = (cwd: string): Effect.Effect<void, never, FileSystem> =>
+  Effect.forEach(placeholderNames, (name) => removeIfEmpty(join(cwd, name)), { discard: true })
+
+const isGitFolder = Effect.fnUntraced(function* (cwd: string) {
+  const fs = yield* FileSystem
+  const [headType, ...parts] = yield* Effect.forEach([head, "objects", "commondir"], (name) =>
+    Effect.map(ifExists(fs.lstat(join(cwd, name))), (found) => found?.type),
+  )
+  return headType !== undefined && headType !== "directory" && parts.some(Boolean)
+})
+
+/** Inside a repository no placeholder can hold that name, since `git diff HEAD` would find it ambiguous. */
+export const disarmFolder = Effect.fnUntraced(function* (cwd: string) {
+  if (!(yield* isGitFolder(cwd))) return
+  yield* (yield* FileSystem).rename(join(cwd, head), join(cwd, `${head}.${randomUUID().slice(0, 8)}.disabled`))
+  yield* Effect.logWarning(`a confined agent made ${cwd} look like a git repository, so its ${head} was renamed`)
+})
+
 /**
  * Only a name that exists can be made read-only, so an empty folder, which git ignores, holds each missing one.
  * It stays until the last sandbox that needs it has ended: removing it would lift the mount in the others.
  */
 export const makePlaceholders = Effect.flatMap(FileSystem, (fs) =>
   RcMap.make({
-    lookup: (path: string) =>
-      Effect.acquireRelease(fs.makeDirectory(path), () =>
-        Effect.ignore(Effect.flatMap(fs.list(path), (names) => (names.length === 0 ? fs.remove(path) : Effect.void))),
-      ),
+    lookup: (path: string) => Effect.acquireRelease(fs.makeDirectory(path), () => removeIfEmpty(path)),
   }),
 )
 type Placeholders = Effect.Effect.Success<typeof makePlaceholders>
@@ -72,7 +99,7 @@ const guard = Effect.fnUntraced(function* (placeholders: Placeholders, root: str
     // An empty folder may be another sandbox's placeholder, or one left by a crash.
     const isEmpty =
       type === "directory" &&
-      guardedNames.some((name) => path === join(root, name)) &&
+      placeholderNames.some((name) => path === join(root, name)) &&
       (yield* fs.list(path)).length === 0
     if (type === undefined || isEmpty) yield* RcMap.get(placeholders, path)
     if (type !== "directory" || path === target) return [...mounts, mount("read", path)]
@@ -117,7 +144,7 @@ export const folderMounts = Effect.fnUntraced(function* (
     ...(yield* findNested(cwd)),
     ...gitPaths,
     ...(yield* existing([...gitPaths, ...[...agentConfig, ...hookManagers].map((path) => join(cwd, path))])),
-    ...(repository === undefined ? [] : [repository.commonDir]),
+    repository?.commonDir ?? join(cwd, head),
     ...(insideGit ?? []),
   ])
   if (open !== undefined) guarded.delete(open.commonDir)
@@ -149,6 +176,8 @@ export const checkFolder = Effect.fnUntraced(function* (cwd: string, secrets: Re
   const { userHome } = yield* Home
   const real = yield* (yield* FileSystem).realPath(cwd)
   if (real !== cwd) return yield* new CannotConfine({ message: `its folder ${cwd} now leads to ${real}` })
+  if (yield* isGitFolder(cwd))
+    return yield* new CannotConfine({ message: `its folder ${cwd} is a bare git repository` })
   const held = [(yield* realPathOf(userHome)) ?? userHome, ...secrets].find((path) => contains(cwd, path))
   const clash = held ?? secrets.find((path) => contains(path, cwd))
   if (clash !== undefined) {
