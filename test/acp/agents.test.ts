@@ -65,9 +65,12 @@ it.scoped.each([
   Effect.gen(function* () {
     const { client, puppet, newChat } = yield* withPuppet()
     const sessionId = yield* newChat()
-    const [failure] = yield* Effect.all([Effect.flip(client.prompt(sessionId, "one")), puppet.answerPrompt({ error })], {
-      concurrency: 2,
-    })
+    const [failure] = yield* Effect.all(
+      [Effect.flip(client.prompt(sessionId, "one")), puppet.answerPrompt({ error })],
+      {
+        concurrency: 2,
+      },
+    )
     expect(failure.reason).toBe(reason)
     const next = yield* client.begin(sessionId, "two")
     expect(yield* puppet.answerPrompt({ result: null })).toEqual([{ type: "text", text: "two" }])

@@ -27,7 +27,8 @@ test("its options are the defaults of new chats, and only a client that uses the
   const { frames, call, newChat } = setUp("-a", "beta", "--policy", "deny-all")
   const { sessionId, _meta } = (await newChat()).result
   expect(_meta.acpmux).toMatchObject({ harness: "beta", policy: "deny-all" })
-  const prompt = () => call("session/prompt", { sessionId, prompt: [{ type: "text", text: 'What is "_acpmux/info"?' }] })
+  const prompt = () =>
+    call("session/prompt", { sessionId, prompt: [{ type: "text", text: 'What is "_acpmux/info"?' }] })
   const extensions = () => frames.filter(({ method }) => method?.startsWith("_"))
   await prompt()
   expect(extensions()).toEqual([])
@@ -38,7 +39,10 @@ test("its options are the defaults of new chats, and only a client that uses the
 
 test("only a missing login gets the code that means one", async () => {
   const { user, newChat } = setUp()
-  expect((await newChat({ harness: "out" })).error).toMatchObject({ code: -32000, data: { reason: "agent.auth_required" } })
+  expect((await newChat({ harness: "out" })).error).toMatchObject({
+    code: -32000,
+    data: { reason: "agent.auth_required" },
+  })
   user.configure({ misspelt: true })
   expect((await newChat()).error).toMatchObject({ code: -32603, data: { reason: "config.invalid" } })
 })
