@@ -25,6 +25,11 @@ export const verbs: Readonly<Record<string, Verb>> = {
   cancel: { group: chat, summary: "stop the running turn", load: () => import("./cancel.ts") },
 
   continue: { group: move, summary: "continue a chat on another agent", load: () => import("./continue.ts") },
+  checkpoint: {
+    group: move,
+    summary: "compare with or restore what continue saved",
+    load: () => import("./checkpoint.ts"),
+  },
   transfer: { group: move, summary: "move a chat to or from another machine", load: () => import("./transfer.ts") },
   claim: { group: move, summary: "make a received chat fully local", load: () => import("./claim.ts") },
   "transfer-endpoint": {

@@ -1,8 +1,10 @@
 import { randomUUID } from "node:crypto"
-import { constants, type Stats } from "node:fs"
+import { constants, type Stats, statSync } from "node:fs"
 import * as nodeFs from "node:fs/promises"
 import { dirname } from "node:path"
+import { setImmediate } from "node:timers/promises"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
@@ -138,4 +140,15 @@ export function make(fs: FsPromises): Service {
   }
 }
 
-export const layer: Layer.Layer<FileSystem> = Layer.sync(FileSystem, () => make(nodeFs))
+/** A promise costs several times what the call does. The batches are small, so other work gets its turns. */
+const statAll: Service["statAll"] = (paths) =>
+  Effect.promise(async () => {
+    const infos: Array<FileInfo | undefined> = []
+    for (const path of paths) {
+      if (infos.length % 256 === 255) await setImmediate()
+      infos.push(Either.getOrUndefined(Either.try(() => infoOf(statSync(path)))))
+    }
+    return infos
+  })
+
+export const layer: Layer.Layer<FileSystem> = Layer.sync(FileSystem, () => ({ ...make(nodeFs), statAll }))

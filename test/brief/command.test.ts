@@ -54,14 +54,18 @@ it("saves a checkpoint that the printed commands compare with and restore", asyn
   const { stderr } = await user.ok(["continue", "fix", "--to", "beta", "--start"])
   assert.strictEqual(status(), before)
   assert.isTrue(readFileSync(join(user.project, ".git/index")).equals(index))
-  const [compare, restore] = ["compare", "restore"].map((name) => new RegExp(`${name}: (.*)`).exec(stderr)[1])
-  assert.strictEqual(sh(compare), "")
+  const follow = async (label, text) =>
+    (await user.ok(new RegExp(`${label}: acpmux (.*)`).exec(text)[1].split(" "))).stdout
+  assert.strictEqual(await follow("compare", stderr), "")
 
-  sh("echo wrecked > tracked && git add tracked")
+  sh("echo wrecked > tracked && git add tracked && echo later > added")
   rmSync(join(user.project, "un tracked"))
-  assert.match(sh(compare), /\+wrecked[^]*-new/)
-  sh(restore)
-  assert.strictEqual(status(), before)
+  assert.match(await follow("compare", stderr), /\+later[^]*\+wrecked[^]*-new/)
+  const restored = await follow("restore", stderr)
+  assert.strictEqual(status(), before.replace("?? ", "?? added\n?? "))
+  await follow("undo", restored)
+  assert.strictEqual(sh("cat tracked added"), "wrecked\nlater\n")
+  assert.include((await user.run(["checkpoint", "nope"])).stderr, "there is no checkpoint nope here")
 })
 
 it("is safe to repeat, and starts afresh after a discard or a new turn", async () => {

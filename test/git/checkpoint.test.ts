@@ -3,6 +3,7 @@ import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { expect, test } from "vitest"
+import { restoreCheckpoint, thenAndNow } from "../../src/layers/git/checkpoints.ts"
 import { layer as gitLayer } from "../../src/layers/git/Git.ts"
 import { Git } from "../../src/services/Git.ts"
 import { scratchHome } from "./home.ts"
@@ -14,6 +15,14 @@ function setUp() {
   return {
     home,
     repo: folder(join(home, "my project")).init(),
+    diff: (cwd) =>
+      Effect.runPromise(
+        Effect.provide(
+          Effect.flatMap(thenAndNow(cwd, "one"), ({ repository, ref, now }) => repository.run(["diff", ref, now])),
+          layer,
+        ),
+      ),
+    restore: (cwd) => Effect.runPromise(Effect.provide(restoreCheckpoint(cwd, "one"), layer)),
     status: (cwd) => Effect.runPromise(git.status(cwd)),
     checkpoint: (cwd, name = "one") => Effect.runPromise(git.checkpoint(cwd, name)),
   }
@@ -38,25 +47,35 @@ test("a plain folder, a missing one and a home kept in git are all outside git",
   expect(await checkpoint(join(home, "plain"))).toBeUndefined()
 })
 
-test("a checkpoint touches neither index, tree nor stash, and its commands compare and restore", async () => {
-  const { repo, checkpoint } = setUp()
+test("a checkpoint touches neither index, tree nor stash, and can be compared with and restored", async () => {
+  const { repo, checkpoint, diff, restore } = setUp()
   repo.soil()
   const before = { state: repo.state(), files: repo.files() }
   const gitFiles = () => [readdirSync(join(repo.top, ".git")), readFileSync(join(repo.top, ".git/index"))]
   const gitFilesBefore = gitFiles()
 
-  const { ref, compare, restore } = (await checkpoint(repo.top))!
+  const { ref } = (await checkpoint(repo.top))!
   expect(gitFiles()).toEqual(gitFilesBefore)
   expect({ state: repo.state(), files: repo.files() }).toEqual(before)
   expect(repo.sh("git for-each-ref --format='%(refname)'")).toBe(`${ref}\nrefs/heads/main`)
   expect(repo.sh(`git ls-tree -r --name-only ${ref}`)).not.toContain(".env")
-  expect(repo.sh(compare)).toBe("")
+  expect(await diff(repo.top)).toBe("")
 
   repo.write({ "both.txt": "ruined\n" }).sh("rm -r notes && git add -A")
-  expect(repo.sh(compare)).toMatch(/-unstaged\n\+ruined[^]*-untracked/)
-  repo.sh(restore)
+  expect(await diff(repo.top)).toMatch(/-unstaged\n\+ruined[^]*-untracked/)
+  await restore(repo.top)
   expect(repo.files()).toEqual(before.files)
   expect(repo.state().staged).toBe(before.state.staged)
+})
+
+test("a restore runs the person's filters, so a stored form never replaces a file", async () => {
+  const { repo, checkpoint, restore } = setUp()
+  repo.sh("git config filter.wrap.clean 'sed s/^/stored:/' && git config filter.wrap.smudge 'sed s/^stored://'")
+  repo.commit({ ".gitattributes": "*.bin filter=wrap\n", "a.bin": "content\n" })
+  repo.sh("touch -d 2020-01-01 a.bin && git status")
+  await checkpoint(repo.top)
+  await restore(repo.write({ "a.bin": "ruined\n" }).top)
+  expect(repo.sh("cat a.bin")).toBe("content")
 })
 
 test("a checkpoint that exists is kept", async () => {

@@ -5,7 +5,7 @@ import type { Handoff } from "../../domain/handoff.ts"
 import { plural, shellQuote } from "../../domain/text.ts"
 import { attachView } from "../chat/attachView.ts"
 import type { FollowingClient } from "../chat/connect.ts"
-import { isInteractive, print, printJson, tell } from "../support/output.ts"
+import { isInteractive, print, printJson, tell, tilde } from "../support/output.ts"
 import { CliError } from "../support/runVerb.ts"
 
 export interface Edits {
@@ -38,11 +38,14 @@ export function handoffSteps(client: FollowingClient) {
     yield* json ? printJson(result) : print("Discarded. The source chat is as it was.")
   })
 
-  const snapshot = Effect.fnUntraced(function* ({ handoffId }: Handoff, { json, evenOutsideGit }: StartOptions) {
+  const snapshot = Effect.fnUntraced(function* (
+    { handoffId, source }: Handoff,
+    { json, evenOutsideGit }: StartOptions,
+  ) {
     const saved = yield* call("_acpmux/checkpoint", { handoffId })
     if (saved === null && !evenOutsideGit) return undefined
     const note = saved
-      ? `Saved a checkpoint of your work.\n  compare: ${saved.compare}\n  restore: ${saved.restore}`
+      ? `Saved a checkpoint of your work in ${tilde(source.cwd)}.\n  compare: ${saved.compare}\n  restore: ${saved.restore}`
       : "The folder is not in git, so there is no checkpoint to go back to."
     if (!json) yield* tell(note, "dim")
     return { ref: saved?.ref ?? "none", attest: true }

@@ -1,4 +1,5 @@
 // An adopted chat takes its store's id for its own, so the id that `ls --all` printed goes on working.
+import * as Arr from "effect/Array"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -39,7 +40,7 @@ const make = Effect.gen(function* () {
   const home = yield* Home
   const profile = yield* Profile
   const chats = yield* Chats
-  const search = yield* makeCatalogue
+  const catalogue = yield* makeCatalogue
   const lockId = makeKeyedLock()
 
   const currentTable = Effect.orElseSucceed(profile.configured, profile.lastGood)
@@ -47,14 +48,16 @@ const make = Effect.gen(function* () {
 
   const unheld = Effect.fnUntraced(function* (prefix: string) {
     const held = new Set((yield* chats.all).flatMap(idsOf))
-    return yield* search(yield* currentTable, (id) => id.startsWith(prefix) && !held.has(id))
+    const accepts = (id: string): boolean => id.startsWith(prefix) && !held.has(id)
+    return yield* catalogue.open(yield* catalogue.search(yield* currentTable, accepts))
   })
 
   const isIn = (cwd: string): Effect.Effect<(other: string) => boolean> =>
     Effect.map(real(cwd), (realCwd) => (other) => other === cwd || other === realCwd)
 
-  const install = Effect.fnUntraced(function* ({ chat: outside, harness, file: storeFile }: Found, actor: Actor) {
+  const install = Effect.fnUntraced(function* ({ chat: outside, entry: storeFile }: Found, actor: Actor) {
     const { id, family, cwd, firstPrompt, updatedAt } = outside
+    const { harness } = storeFile
     const already = yield* chats.get(id)
     if (already !== undefined) return already
     const settings = yield* settingsFor(withProfile(yield* profile.current, harness, family), { cwd, harness }, actor)
@@ -105,21 +108,27 @@ const make = Effect.gen(function* () {
   const newestIn: Service["newestIn"] = Effect.fn("OutsideChats.newestIn")(function* (cwd, exceptFamily, actor) {
     const isHere = yield* isIn(cwd)
     const all = yield* chats.all
-    const { found: everyStore } = yield* search(yield* currentTable, () => true)
-    const writtenAt = new Map(everyStore.map(({ chat }) => [chat.id, chat.updatedAt]))
+    const entries = yield* catalogue.search(yield* currentTable, () => true)
+    const writtenAt = new Map(entries.map(({ id, modifiedAt }) => [id, Math.floor(modifiedAt)]))
     const held = new Set(all.flatMap(idsOf))
     const own = all.flatMap((chat) => {
       const { family, harness, turnCount, movedTo, lastTurn, agentSessionId = "", ...file } = fileOf(chat)
       if (!isHere(file.cwd) || (family ?? harness) === exceptFamily || !turnCount || movedTo !== undefined) return []
       // When it was last talked to, here or in the agent's own CLI. A rename or an adoption is no talk.
       const at = Math.max(chat.state().turn?.startedAt ?? lastTurn?.endedAt ?? 0, writtenAt.get(agentSessionId) ?? 0)
-      return { at, get: Effect.succeed(chat) }
+      return { chat, talkedAt: at }
     })
-    const outside = everyStore
-      .filter(({ chat }) => isHere(chat.cwd) && chat.family !== exceptFamily && !held.has(chat.id))
-      .map((found) => ({ at: found.chat.updatedAt, get: adoptFound(found, actor) }))
-    const [newest] = [...own, ...outside].sort((a, b) => b.at - a.at)
-    if (newest !== undefined) return { chat: yield* newest.get, talkedAt: newest.at }
+    const [newest] = own.sort((a, b) => b.talkedAt - a.talkedAt)
+    const newer = entries.filter(
+      ({ id, family, modifiedAt }) =>
+        family !== exceptFamily && !held.has(id) && modifiedAt > (newest?.talkedAt ?? -Infinity),
+    )
+    // Only a file's opening names its folder, so a few are opened at a time.
+    for (const some of Arr.chunksOf(newer, 8)) {
+      const found = (yield* catalogue.open(some)).found.find(({ chat }) => isHere(chat.cwd))
+      if (found !== undefined) return { chat: yield* adoptFound(found, actor), talkedAt: found.chat.updatedAt }
+    }
+    if (newest !== undefined) return newest
     return yield* new SessionNotFound({
       message: `no agent other than ${exceptFamily} has a chat in ${cwd}. List the chats, and name one: acpmux ls --all`,
     })

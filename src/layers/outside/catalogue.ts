@@ -1,14 +1,12 @@
 // The chats in the agents' own stores. Every look lists the folders and checks each file's size and time,
 // so nothing is stale; only the opening of a file that has not changed is remembered.
-import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Stream from "effect/Stream"
 import { maskedBeginning } from "../../domain/brief/excerpt.ts"
 import { isNudge } from "../../domain/brief/instructions.ts"
 import { unpack } from "../../domain/brief/markup.ts"
 import { limits } from "../../domain/limits.ts"
-import { type Line, Oversized } from "../../domain/lines.ts"
+import { type Line, LineFramer, Oversized } from "../../domain/lines.ts"
 import type { OutsideChat } from "../../domain/outside.ts"
 import { abbreviate } from "../../domain/text.ts"
 import { type ProfileTable, resolveProfile } from "../../harness/profiles.ts"
@@ -19,18 +17,24 @@ import { Home } from "../../services/Home.ts"
 import { type AgentStore, searchShelves, storeOf } from "../agentStores.ts"
 import type { StoreFile } from "./storeFiles.ts"
 
-export interface Found {
-  readonly chat: OutsideChat
+/** A file that is named like a chat. */
+export interface Entry extends StoreFile {
+  readonly id: string
+  readonly family: string
   /** The profile that reads this store, or the family's name while it has none. */
   readonly harness: string
-  readonly file: StoreFile
+}
+
+export interface Found {
+  readonly chat: OutsideChat
+  readonly entry: Entry
 }
 
 export interface Catalogue {
-  /** Newest first. */
-  readonly found: ReadonlyArray<Found>
-  /** Why each other file that is named like a chat is not one. */
-  readonly passedOver: ReadonlyArray<string>
+  /** Newest first. It opens no file. */
+  readonly search: (table: ProfileTable, accepts: (id: string) => boolean) => Effect.Effect<Array<Entry>>
+  /** The chat in each, or else the reason why it holds none. */
+  readonly open: (entries: ReadonlyArray<Entry>) => Effect.Effect<{ found: Array<Found>; passedOver: Array<string> }>
 }
 
 interface Shelf {
@@ -69,7 +73,6 @@ const readOpening = Effect.fnUntraced(function* (fs: FileSystem["Type"], { path,
   let isFork = false
   let problem = "is empty"
   let left = Infinity
-  const blocks = fs.readLines(path, limits.storeLineBytes, { blockBytes: 2 ** 16 })
   const endsIn = (lines: ReadonlyArray<Line>): boolean => {
     for (const line of lines) {
       const record = line instanceof Oversized ? undefined : parseRecord(line)
@@ -87,11 +90,18 @@ const readOpening = Effect.fnUntraced(function* (fs: FileSystem["Type"], { path,
     }
     return false
   }
-  yield* Stream.runDrain(Stream.takeUntil(blocks, endsIn))
+  // Not a stream: most files need one read, and setting one up would cost more than that.
+  const file = yield* fs.open(path, "read")
+  const framer = new LineFramer(limits.storeLineBytes)
+  for (let at = 0, isOver = false; !isOver; ) {
+    const block = yield* file.read(at, at === 0 ? 2 ** 14 : 2 ** 17)
+    at += block.length
+    isOver = endsIn(block.length === 0 ? framer.end() : framer.push(block)) || block.length === 0
+  }
   if (cwd === undefined || (prompt === undefined && !isFork)) return `${path} ${problem}`
   // A copy, because a piece of a string keeps the whole string in memory.
   return structuredClone({ cwd, firstPrompt: titleOf(prompt ?? "(a fork)") })
-})
+}, Effect.scoped)
 
 interface Remembered {
   readonly size: number
@@ -99,8 +109,7 @@ interface Remembered {
   readonly opening: Pick<OutsideChat, "cwd" | "firstPrompt"> | string
 }
 
-/** Gives the search for the chats whose id it accepts. */
-export const makeCatalogue = Effect.gen(function* () {
+export const makeCatalogue: Effect.Effect<Catalogue, never, FileSystem | Home> = Effect.gen(function* () {
   const fs = yield* FileSystem
   const home = yield* Home
   const remembered = new Map<string, Remembered>()
@@ -122,33 +131,39 @@ export const makeCatalogue = Effect.gen(function* () {
     { harness, family, store }: Shelf,
     accepts: (id: string) => boolean,
   ) {
-    const entries = (yield* searchShelves(list, store, () => true)).flatMap((name) => {
+    const named = (yield* searchShelves(list, store, () => true)).flatMap((name) => {
       const id = store.reader.idOf(name)
-      return id !== undefined && accepts(id) ? { id, path: join(store.home, name) } : []
+      return id !== undefined && accepts(id) ? { id, path: `${store.home}/${name}` } : []
     })
-    const infos = yield* fs.statAll(entries.map(({ path }) => path))
-    const files = entries.flatMap(({ id, path }, index) => {
+    const infos = yield* fs.statAll(named.map(({ path }) => path))
+    return named.flatMap(({ id, path }, index): Entry | [] => {
       const info = infos[index]
-      return info?.type === "file" ? { id, store, path, size: info.size, modifiedAt: info.modifiedAt } : []
-    })
-    yield* Effect.forEach(files.filter(isStale), refresh, { concurrency: 8, discard: true })
-    return files.map((file): Found | string => {
-      const opening = remembered.get(file.path)?.opening ?? ""
-      if (typeof opening === "string") return opening
-      return { chat: { id: file.id, family, updatedAt: Math.floor(file.modifiedAt), ...opening }, harness, file }
+      return info?.type === "file"
+        ? { id, family, harness, store, path, size: info.size, modifiedAt: info.modifiedAt }
+        : []
     })
   })
 
-  return (table: ProfileTable, accepts: (id: string) => boolean): Effect.Effect<Catalogue> =>
-    Effect.forEach(shelvesOf(home, table), (shelf) => searchShelf(shelf, accepts), { concurrency: 2 }).pipe(
-      Effect.map((shelves) => {
-        const ids = new Set<string>()
-        const all = shelves.flat()
-        const found = all
-          .filter((each) => typeof each !== "string")
-          .sort((a, b) => b.file.modifiedAt - a.file.modifiedAt)
-          .filter(({ chat }) => !ids.has(chat.id) && ids.add(chat.id))
-        return { found, passedOver: all.filter((each) => typeof each === "string") }
-      }),
-    )
+  return {
+    search: Effect.fnUntraced(function* (table, accepts) {
+      const shelves = yield* Effect.forEach(shelvesOf(home, table), (shelf) => searchShelf(shelf, accepts), {
+        concurrency: 2,
+      })
+      const ids = new Set<string>()
+      const newestFirst = shelves.flat().sort((a, b) => b.modifiedAt - a.modifiedAt)
+      return newestFirst.filter(({ id }) => !ids.has(id) && ids.add(id))
+    }),
+
+    open: Effect.fnUntraced(function* (entries) {
+      yield* Effect.forEach(entries.filter(isStale), refresh, { concurrency: 8, discard: true })
+      const [found, passedOver]: [Array<Found>, Array<string>] = [[], []]
+      for (const entry of entries) {
+        const { id, family, path, modifiedAt } = entry
+        const opening = remembered.get(path)?.opening ?? path
+        if (typeof opening === "string") passedOver.push(opening)
+        else found.push({ chat: { id, family, updatedAt: Math.floor(modifiedAt), ...opening }, entry })
+      }
+      return { found, passedOver }
+    }),
+  }
 })

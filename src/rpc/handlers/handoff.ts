@@ -28,7 +28,7 @@ const checkpoint = CheckpointApi.toLayer(
   Effect.map(Effect.all([Handoffs, Git]), ([handoffs, git]) => ({
     "_acpmux/checkpoint": Effect.fnUntraced(function* (request) {
       const { handoffId, source } = yield* handoffs.get(request.handoffId)
-      const saved = yield* Effect.mapError(git.checkpoint(source.cwd, handoffId), ({ message }) =>
+      const saved = yield* Effect.mapError(git.checkpoint(source.cwd, handoffId.slice(-8)), ({ message }) =>
         refusal("checkpoint_failed", `${message}\nTo go on without a snapshot, add: --checkpoint none --attest`),
       )
       return saved ?? null
