@@ -85,7 +85,7 @@ export function folder(top) {
           const content = info.isSymbolicLink() ? readlinkSync(path) : readFileSync(path, "latin1")
           return [`${path.toString("latin1", Buffer.byteLength(top))} ${info.mode & 0o170100} ${content}`]
         })
-        .toSorted(),
+        .toSorted((a, b) => (a < b ? -1 : 1)),
     /** Gives the repository every way to run a program that it has. Each would create `marker`. */
     boobyTrap(marker) {
       const trap = `${marker}.sh`

@@ -167,13 +167,35 @@ describe("a host that is fetched from", () => {
       cwd: laptop.home,
       ...through({ rewrite: ['"homePath":"project"', `"homePath":"${path}"`] }),
     })
-    for (const path of ["project", "project/src", "bin", ".ssh", "../out", "project/.git/hooks", ""]) {
+    for (const path of [
+      "project",
+      "project/src",
+      "bin",
+      ".ssh",
+      "Library/LaunchAgents",
+      "../out",
+      "project/.git/hooks",
+      "",
+    ]) {
       expect((await laptop.run(from, claiming(path))).code, path).toBe(1)
     }
     expect(readdirSync(laptop.home).filter((name) => !/^\.(acpmux|cache)/.test(name))).toEqual(["project"])
     expect(await stateOf(laptop)).toBe("absent")
     // The person who stands in the folder has chosen it.
     await laptop.ok(from)
+  })
+
+  test("cannot reach a repository around the chat's own", async () => {
+    const { laptop, vm } = await laptopAndVm()
+    const inner = folder(join(laptop.project, "app")).init().commit({ "src/a": "1" })
+    laptop.repo.commit({ ".gitignore": "app\n" })
+    await laptop.ok(["run", "-a", "alpha", "--name", "deep", "--cwd", join(inner.top, "src"), "hi"])
+    await laptop.ok(["transfer", "deep", "--to", "vm", "--cwd", "app/src"])
+    const outer = laptop.repo.state()
+    const lie = through({ rewrite: ['"prefix":"src"', '"prefix":"app/src"'] })
+    const { message } = await refusal(laptop, ["transfer", "deep", "--from", "vm"], lie)
+    expect(message).toContain(`${inner.top}/src is not the top`)
+    expect([laptop.repo.state(), await stateOf(vm, "deep")]).toEqual([outer, "live"])
   })
 
   test("cannot send files under --no-files, or put its own paths in the bundle", async () => {

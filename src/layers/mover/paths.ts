@@ -3,9 +3,6 @@ import * as Effect from "effect/Effect"
 import { type StorageFailed, storageFailed } from "../../domain/errors.ts"
 import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 
-/** Both paths are canonical. A folder is within itself. */
-export const isWithin = (path: string, folder: string): boolean => join(path, "/").startsWith(join(folder, "/"))
-
 /** For a path that no shell has seen, or that one saw in quotes. */
 export const expandHome = (path: string, userHome: string): string => path.replace(/^~(?=\/|$)/, () => userHome)
 

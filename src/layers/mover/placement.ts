@@ -1,6 +1,6 @@
 // Chooses the folder and the guard for a chat that arrives.
 import { existsSync } from "node:fs"
-import { delimiter, isAbsolute, join, resolve } from "node:path"
+import { delimiter, isAbsolute, join, relative, resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import { digText } from "../../domain/json.ts"
 import { moveRefusal, type Outline, type Wishes } from "../../domain/move.ts"
@@ -29,11 +29,18 @@ export interface Site {
   readonly guard: Guard | undefined
 }
 
-/** `folder` is the chat's own, which the top lies above by `prefix`. Failing that, it is taken for the top. */
+/**
+ * `folder` is the chat's own, which the top lies above by `prefix`. Failing that, it is taken for the top.
+ * The sender gives the prefix, so it must not lead out of the repository that the folder is in.
+ */
 function topFor(folder: string, prefix: string): string {
-  const isBelowTop = prefix !== "" && folder.endsWith(`/${prefix}`) && !isTop(folder)
-  return isBelowTop ? folder.slice(0, -prefix.length - 1) || "/" : folder
+  if (prefix === "" || !folder.endsWith(`/${prefix}`)) return folder
+  const above = folder.slice(0, -prefix.length - 1) || "/"
+  return contains(upFrom(folder).find(isTop) ?? "/", above) ? above : folder
 }
+
+/** Programs load what they find in these, as they do in the hidden folders that no guard accepts. */
+const isLoadedFrom = (homePath: string): boolean => /^(Library|snap)(\/|$)|(^|\/)node_modules(\/|$)/i.test(homePath)
 
 /** A folder that only the other machine has named could be any project of the person's, or one on their PATH. */
 const confirmNamedByHost = Effect.fnUntraced(function* (
@@ -47,8 +54,9 @@ const confirmNamedByHost = Effect.fnUntraced(function* (
     (folder) => contains(top, folder) || contains(folder, top),
   )
   const existing = upFrom(top).find((folder) => existsSync(folder)) ?? "/"
-  const isFresh = existing !== top && (yield* topAround(existing)) === undefined && !/\/node_modules(\/|$)/.test(top)
-  if ((isFresh && !holdsPrograms) || contains(top, yield* canonical(sender.cwd))) return
+  const isFresh = existing !== top && (yield* topAround(existing)) === undefined
+  const isInert = !holdsPrograms && !isLoadedFrom(relative(yield* canonical(userHome), top))
+  if ((isFresh && isInert) || contains(top, yield* canonical(sender.cwd))) return
   const message =
     `${sender.host} would put the chat in ${cwd}, where it could change your files. ` +
     `If that is the right place, add: --cwd ${shellQuote(cwd)}`

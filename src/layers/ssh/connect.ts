@@ -2,6 +2,7 @@
 import { dirname } from "node:path"
 import * as Effect from "effect/Effect"
 import { shellQuote } from "../../domain/text.ts"
+import { version } from "../../domain/version.ts"
 import { lineChannel } from "../../rpc/wire/channel.ts"
 import { Home } from "../../services/Home.ts"
 import { HostUnreachable } from "../../services/Mover.ts"
@@ -52,8 +53,10 @@ function explain({ host, program }: Login, { code, signal }: ExitStatus, wasGree
   if (wasGreeted) return new HostUnreachable({ reason: "ssh.lost", message: `the connection to ${host} was cut` })
   if (code === 127 || code === 126) {
     const message =
-      `${host} cannot run ${program ?? "acpmux"}. Install it there with \`npm install -g acpmux\`, or give its path ` +
-      "with --remote-acpmux PATH. (A command over ssh often has a shorter PATH than a login has.)"
+      `${host} cannot run ${program ?? "acpmux"}.\n` +
+      "To install it: run `npm pack` in its source folder, copy the file there, and run\n" +
+      `  npm install -g ./acpmux-${version}.tgz\n` +
+      "If it is installed: ssh often has a shorter PATH than a login, so add\n  --remote-acpmux PATH"
     return new HostUnreachable({ reason: "ssh.no_acpmux", message })
   }
   const message =

@@ -30,7 +30,11 @@ const mostPagesHeld = 4 * pagesInFlight
 
 const compress = promisify(brotliCompress)
 const decompress = promisify(brotliDecompress)
-const fast = { chunkSize: pageBytes / 2, params: { [constants.BROTLI_PARAM_QUALITY]: 1 } }
+const fast = {
+  chunkSize: pageBytes / 2,
+  // A window that fits the processor's cache is quicker in both directions.
+  params: { [constants.BROTLI_PARAM_QUALITY]: 0, [constants.BROTLI_PARAM_LGWIN]: 18 },
+}
 
 /** Passes the text on. A page that `accept` turns down ends the stream. */
 function withoutPages(accept: (id: number, bytes: Buffer) => boolean): Transform {
