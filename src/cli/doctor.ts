@@ -12,12 +12,13 @@ import type { Check, Finding } from "./doctor/check.ts"
 import { check as daemon } from "./doctor/daemon.ts"
 import { check as driver } from "./doctor/driver.ts"
 import { check as sandbox } from "./doctor/sandbox.ts"
+import { check as storage } from "./doctor/storage.ts"
 import { example } from "./support/example.ts"
 import { oneLine, paint, printJson, type Style } from "./support/output.ts"
 import { CliError, runVerb } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
 
-const checks: ReadonlyArray<Check> = [daemon, agents, sandbox, driver]
+const checks: ReadonlyArray<Check> = [daemon, storage, agents, sandbox, driver]
 
 const marks: Readonly<Record<Finding["state"], readonly [Style, string]>> = {
   ok: ["green", "✓"],

@@ -33,18 +33,37 @@ export function digText(value: unknown, ...path: ReadonlyArray<string>): string 
 export const own = <A>(table: Readonly<Record<string, A>> | undefined, key: string): A | undefined =>
   table !== undefined && Object.hasOwn(table, key) ? table[key] : undefined
 
-function nestsDeeper(value: unknown, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return false
-  return levels === 0 || Object.values(value).some((inner) => nestsDeeper(inner, levels - 1))
+const [QUOTE, BACKSLASH, OPEN, CLOSE] = [0x22, 0x5c, 0x7b, 0x7d]
+
+/** The quote that ends the string which opens at `start`. */
+function endOfString(text: string, start: number): number {
+  for (let end = text.indexOf('"', start + 1); end !== -1; end = text.indexOf('"', end + 1)) {
+    let before = end - 1
+    while (text.charCodeAt(before) === BACKSLASH) before--
+    if ((end - before) % 2 === 1) return end
+  }
+  return text.length
 }
 
-/** Parses JSON from outside. Deep nesting is refused here because it would overflow the stack later. */
+function nestsDeeper(text: string, levels: number): boolean {
+  for (let index = 0, depth = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index)
+    // A square bracket differs from its brace in this one bit.
+    const bracket = code | 0x20
+    if (code === QUOTE) index = endOfString(text, index)
+    else if (bracket === CLOSE) depth--
+    else if (bracket === OPEN && ++depth > levels) return true
+  }
+  return false
+}
+
+/** Parses JSON from outside. Deep nesting would cost the parser 50 times its size, and overflow the stack later. */
 export function parseJson(text: string, depth: number = limits.jsonDepth): Either.Either<unknown, string> {
+  if (text.length > 2 * depth && nestsDeeper(text, depth)) {
+    return Either.left(`JSON is nested deeper than the limit of ${depth} levels`)
+  }
   try {
-    const value: unknown = JSON.parse(text)
-    return text.length > 2 * depth && nestsDeeper(value, depth)
-      ? Either.left(`JSON is nested deeper than the limit of ${depth} levels`)
-      : Either.right(value)
+    return Either.right(JSON.parse(text))
   } catch (error) {
     return Either.left(error instanceof Error ? error.message : "Invalid JSON")
   }

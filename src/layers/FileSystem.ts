@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto"
-import { constants, type Stats, statSync } from "node:fs"
+import * as nodeFsSync from "node:fs"
 import * as nodeFs from "node:fs/promises"
 import { dirname } from "node:path"
 import { setImmediate } from "node:timers/promises"
@@ -18,6 +18,10 @@ export type FsPromises = Pick<
   "open" | "readFile" | "stat" | "lstat" | "realpath" | "readdir" | "rename" | "link" | "rm" | "mkdir"
 >
 
+/** For small jobs, on which a trip to the thread pool and back costs several times the call itself. */
+type Blocking = Pick<typeof nodeFsSync, "writeSync">
+const smallBytes = 16 * 1024
+
 type Service = FileSystem["Type"]
 
 const attempt = <A>(path: string, run: () => Promise<A>): Effect.Effect<A, FileError> =>
@@ -32,7 +36,7 @@ const attempt = <A>(path: string, run: () => Promise<A>): Effect.Effect<A, FileE
     }),
   )
 
-function infoOf(stats: Stats): FileInfo {
+function infoOf(stats: nodeFsSync.Stats): FileInfo {
   const special = stats.isSymbolicLink() ? "symlink" : "other"
   const type = stats.isFile() ? "file" : stats.isDirectory() ? "directory" : special
   return { type, size: stats.size, modifiedAt: stats.mtimeMs }
@@ -40,10 +44,10 @@ function infoOf(stats: Stats): FileInfo {
 
 const isForeignFolder = ({ code }: FileError): boolean => ["EACCES", "EPERM", "EROFS", "EINVAL"].includes(code)
 
-const { O_RDONLY, O_RDWR, O_CREAT, O_EXCL } = constants
+const { O_RDONLY, O_RDWR, O_CREAT, O_EXCL } = nodeFsSync.constants
 const flags = { read: O_RDONLY, create: O_RDWR | O_CREAT | O_EXCL, write: O_RDWR | O_CREAT }
 
-const openFile = (path: string, handle: nodeFs.FileHandle): OpenFile => ({
+const openFile = (path: string, handle: nodeFs.FileHandle, blocking?: Blocking): OpenFile => ({
   read: (position, length, into) =>
     attempt(path, async () => {
       const buffer = into ?? Buffer.allocUnsafe(length)
@@ -57,7 +61,9 @@ const openFile = (path: string, handle: nodeFs.FileHandle): OpenFile => ({
     }),
   write: (position, bytes) =>
     attempt(path, async () => {
-      for (let done = 0; done < bytes.length; ) {
+      let done =
+        bytes.length <= smallBytes ? (blocking?.writeSync(handle.fd, bytes, 0, bytes.length, position) ?? 0) : 0
+      while (done < bytes.length) {
         done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten
       }
     }),
@@ -65,12 +71,12 @@ const openFile = (path: string, handle: nodeFs.FileHandle): OpenFile => ({
   sync: attempt(path, () => handle.sync()),
 })
 
-export function make(fs: FsPromises): Service {
+export function make(fs: FsPromises, blocking?: Blocking): Service {
   const open: Service["open"] = (path, mode) =>
     Effect.acquireRelease(
       attempt(path, () => fs.open(path, flags[mode], 0o600)),
       (handle) => Effect.ignoreLogged(attempt(path, () => handle.close())),
-    ).pipe(Effect.map((handle) => openFile(path, handle)))
+    ).pipe(Effect.map((handle) => openFile(path, handle, blocking)))
 
   const stat: Service["stat"] = (path) => attempt(path, () => fs.stat(path).then(infoOf))
   const rename: Service["rename"] = (from, to) => attempt(from, () => fs.rename(from, to))
@@ -146,9 +152,11 @@ const statAll: Service["statAll"] = (paths) =>
     const infos: Array<FileInfo | undefined> = []
     for (const path of paths) {
       if (infos.length % 256 === 255) await setImmediate()
-      infos.push(Either.getOrUndefined(Either.try(() => infoOf(statSync(path)))))
+      infos.push(Either.getOrUndefined(Either.try(() => infoOf(nodeFsSync.statSync(path)))))
     }
     return infos
   })
 
-export const layer: Layer.Layer<FileSystem> = Layer.sync(FileSystem, () => ({ ...make(nodeFs), statAll }))
+export const disk: Service = { ...make(nodeFs, nodeFsSync), statAll }
+
+export const layer: Layer.Layer<FileSystem> = Layer.succeed(FileSystem, disk)

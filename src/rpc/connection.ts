@@ -18,6 +18,12 @@ export function actorOf({ origin, isAgent, label }: Connection, via?: string): A
 const localApi = LocalApi.middleware(WithCaller)
 const sharedApi = SharedApi.middleware(WithCaller)
 
+/** Those that wait for the disk, and can answer with megabytes. */
+const bulky = new Set([
+  ...["list", "load", "resume"].map((name) => `session/${name}`),
+  ...["sessions", "watch", "events", "attach", "transcript", "transfer_read"].map((name) => `_acpmux/${name}`),
+])
+
 /** Serves one client until it leaves. */
 export const serveConnection = (channel: Channel, { origin, isAgent }: { origin: Control; isAgent: boolean }) =>
   Effect.gen(function* () {
@@ -25,7 +31,7 @@ export const serveConnection = (channel: Channel, { origin, isAgent }: { origin:
     const scope = yield* Effect.scope
     const { notify, request } = peer
     const connection: Connection = { origin, isAgent, label: origin, channel, scope, notify, request }
-    const serving = origin === "local" ? serve(localApi, peer, channel) : serve(sharedApi, peer, channel)
+    const serving = origin === "local" ? serve(localApi, peer, channel, bulky) : serve(sharedApi, peer, channel, bulky)
     const consent = Option.getOrUndefined(yield* Effect.serviceOption(Consent))
     yield* Effect.provideService(serving, WithCaller, ({ headers }) =>
       Effect.succeed({

@@ -68,7 +68,7 @@ export class Chats extends Context.Tag("acpmux/Chats")<
     readonly stage: Effect.Effect<string, StorageFailed, Scope.Scope>
     /**
      * Makes a staged folder a chat, all or nothing, replacing a chat with the same id. The caller has synced the
-     * files in events/. A name that is taken is refused if `exactName`, and otherwise made unique.
+     * files in events/, and `file` is as of their last record. A name that is taken is refused if `exactName`, and otherwise made unique.
      */
     readonly install: (
       staged: string,

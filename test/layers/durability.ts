@@ -18,9 +18,13 @@ function changed(content, { position, bytes, size = Math.max(content.length, pos
 /** Some of a write's start, in which a block may be missing. */
 function torn({ position, bytes, size }, random) {
   if (bytes === undefined) return random.below(2) ? [{ size }] : []
-  const kept = Buffer.from(bytes.subarray(0, random.below(2) ? bytes.length : random.below(bytes.length + 1)))
+  const kept = bytes.subarray(0, random.below(2) ? bytes.length : random.below(bytes.length + 1))
   const hole = random.below(4 * kept.length)
-  return [{ position, bytes: hole < kept.length ? kept.fill(0, hole, Math.min(kept.length, hole + blockBytes)) : kept }]
+  const pieces = [
+    { position, bytes: kept.subarray(0, hole) },
+    { position: position + hole + blockBytes, bytes: kept.subarray(hole + blockBytes) },
+  ]
+  return pieces.filter((piece) => piece.bytes.length > 0)
 }
 
 export function trackDurability({ fs, vol }) {

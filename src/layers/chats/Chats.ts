@@ -16,6 +16,7 @@ import { Home } from "../../services/Home.ts"
 import { Profile } from "../../services/Profile.ts"
 import { makeKeyedLock } from "../keyedLock.ts"
 import { writeStored } from "../storedJson.ts"
+import { openEventLog } from "./eventLog.ts"
 import { openFolders } from "./folders.ts"
 import { freeName, matchName, openNames } from "./names.ts"
 import { type ChatStore, openChat, type StoredChat } from "./openChat.ts"
@@ -130,7 +131,9 @@ const make = Effect.gen(function* () {
       // A chat that has moved before may have been here under another name.
       if (file.epoch !== undefined) yield* namesFile.invalidate
       yield* Effect.mapError(fs.syncDirectory(join(staged, "events")), storageFailed)
-      yield* writeStored(fs, join(staged, "session.json"), { ...file, name } as typeof file)
+      const log = yield* Effect.mapError(openEventLog(fs, join(staged, "events"), store.segmentBytes), storageFailed)
+      const snapshot = { ...file, name, logBytes: log.bytes() }
+      yield* writeStored(fs, join(staged, "session.json"), snapshot)
       const move = Effect.mapError(folders.install(staged, id, previous !== undefined), storageFailed)
       yield* previous?.retire(move) ?? move
       chats.delete(id)

@@ -15,8 +15,8 @@ export interface EventLog {
   readonly sync: Effect.Effect<void, FileError>
   /** Gives the file descriptor back. The next append opens it again. */
   readonly release: Effect.Effect<void>
-  /** Makes the log end in a whole record, on disk. */
-  readonly mendTail: Effect.Effect<void, FileError>
+  /** Makes the log end in a whole record, on disk. Only its first `syncedBytes` are known to be there already. */
+  readonly mendTail: (syncedBytes: number) => Effect.Effect<void, FileError>
 }
 
 const segmentName = /^\d{6}\.ndjson$/
@@ -84,27 +84,32 @@ export const openEventLog = Effect.fnUntraced(function* (fs: FileSystem["Type"],
     const last = segments.at(-1)
     const segment = last !== undefined && last.size < segmentBytes ? last : yield* roll
     const file = yield* openWriter(segment)
-    const bytes = Buffer.from(`${lines.join("\n")}\n`)
+    const text = Buffer.from(`${lines.join("\n")}\n`)
     hasUnsyncedData = true
-    yield* Effect.onError(Effect.zipRight(file.write(segment.size, bytes), durably ? sync : Effect.void), () => {
+    yield* Effect.onError(Effect.zipRight(file.write(segment.size, text), durably ? sync : Effect.void), () => {
       hasStrayBytes = true
       return Effect.ignore(openWriter(segment))
     })
-    segments[segments.length - 1] = { path: segment.path, size: segment.size + bytes.length }
+    segments[segments.length - 1] = { path: segment.path, size: segment.size + text.length }
   })
 
-  const mendTail = Effect.gen(function* () {
+  const bytes = (): number => segments.reduce((sum, { size }) => sum + size, 0)
+
+  const mendTail: EventLog["mendTail"] = Effect.fnUntraced(function* (syncedBytes) {
     const last = segments.at(-1)
     if (last === undefined) return
-    segments[segments.length - 1] = { path: last.path, size: yield* salvageTail(fs, last) }
-    // A killed daemon may have written records without syncing them, and they are about to be acted on.
+    const size = yield* salvageTail(fs, last)
+    segments[segments.length - 1] = { path: last.path, size }
+    // The last daemon may have died before a sync, or after a failed one, and its records are about to be acted on.
+    syncedSize = Math.max(0, size - Math.max(0, bytes() - syncedBytes))
+    mustRewrite = syncedSize < size
     hasUnsyncedData = hasUnsyncedName = true
     yield* sync
-  }).pipe(Effect.ensuring(release))
+  }, Effect.ensuring(release))
 
   const log: EventLog = {
     segments: () => [...segments],
-    bytes: () => segments.reduce((sum, { size }) => sum + size, 0),
+    bytes,
     append,
     sync,
     release,

@@ -1,6 +1,6 @@
 // The name of each chat, saved so that finding one does not wait for all the others to load.
 // The file may lack a chat, or be absent altogether. It is removed before a name changes, so it is never wrong.
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
@@ -31,7 +31,8 @@ export const openNames = Effect.fnUntraced(function* (fs: FileSystem["Type"], fo
       const known = new Map([...names].filter(([, name]) => name !== undefined))
       if (known.size === saved.size && [...known].every(([id, name]) => saved.get(id) === name)) return
       const file = { schema: format, ids: [...known.keys()], names: [...known.values()] }
-      yield* fs.makeDirectory(folder)
+      // A home that was deleted stays deleted.
+      yield* Effect.zipRight(fs.stat(dirname(folder)), fs.makeDirectory(folder))
       yield* writeStored(fs, path, file)
       saved = known
     }).pipe(Effect.ignoreLogged, Effect.uninterruptible),

@@ -7,6 +7,7 @@ import * as Stream from "effect/Stream"
 import { type ChatState, fold, initialState, lastSeqOf } from "../../domain/chatState.ts"
 import { StorageFailed, storageFailed } from "../../domain/errors.ts"
 import { type Entry, type Logged, toLogged } from "../../domain/events.ts"
+import { limits } from "../../domain/limits.ts"
 import { afterRestart } from "../../domain/recovery.ts"
 import { SessionFile, sessionSchema } from "../../domain/sessionFile.ts"
 import type { Chat, ChatListener, Damage } from "../../services/Chats.ts"
@@ -22,6 +23,10 @@ const Snapshot = Schema.Struct({
   /** A log of this size holds nothing newer than the snapshot. */
   logBytes: Schema.optional(Schema.Int),
 })
+
+/** It could be written, but never read again. A message can grow fivefold on its way into a record. */
+const isTooLong = (line: string): boolean =>
+  line.length * 3 > limits.storeLineBytes && Buffer.byteLength(line) > limits.storeLineBytes
 
 export interface StoredChat extends Chat {
   /** Saves the snapshot if it is behind, and closes the log's file. */
@@ -46,7 +51,7 @@ export const openChat = Effect.fnUntraced(function* (store: ChatStore, id: strin
     const problem = snapshot === undefined ? "is missing" : "names another chat than its folder"
     return yield* new StorageFailed({ reason: "storage.damaged", message: `${path} ${problem}` })
   }
-  const { logBytes, ...stored } = snapshot
+  const { logBytes = 0, ...stored } = snapshot
   const log = yield* Effect.mapError(openEventLog(fs, join(directory, "events"), store.segmentBytes), storageFailed)
   const withLock = Effect.unsafeMakeSemaphore(1).withPermits(1)
   const waiters = new Set<() => void>()
@@ -90,6 +95,10 @@ export const openChat = Effect.fnUntraced(function* (store: ChatStore, id: strin
     const firstSeq = lastSeqOf(state) + 1
     const records: ReadonlyArray<Logged> = entries.map((entry, index) => toLogged(entry, firstSeq + index, now))
     const lines = records.map(({ line }) => line)
+    if (lines.some(isTooLong)) {
+      const message = `one record of a chat may hold at most ${limits.storeLineBytes / 2 ** 20} MiB`
+      return yield* storageFailed({ message })
+    }
     yield* Effect.mapError(log.append(lines, durably), storageFailed)
     become(fold(state, records))
     store.onRecords(chat, records)
@@ -146,11 +155,11 @@ export const openChat = Effect.fnUntraced(function* (store: ChatStore, id: strin
   }
 
   const { lastSeq = 0, settledSeq = 0 } = stored
-  if (logBytes !== undefined && log.bytes() < logBytes) {
+  if (log.bytes() < logBytes) {
     yield* Effect.mapError(noteMissing(fs, directory, logBytes, log.bytes()), storageFailed)
   }
   if (logBytes !== log.bytes() || settledSeq < lastSeq) {
-    yield* Effect.mapError(log.mendTail, storageFailed)
+    yield* Effect.mapError(log.mendTail(logBytes), storageFailed)
     const open = read({ afterSeq: settledSeq, beforeSeq: lastSeq + 1, kinds: ({ dir }) => dir === "mux" })
     const unread = Stream.concat(settledSeq < lastSeq ? open : Stream.empty, read({ afterSeq: lastSeq }))
     state = yield* Stream.runFold(Stream.chunks(unread), state, fold)

@@ -10,9 +10,9 @@ import { parseRecord, type Segment } from "./segments.ts"
 type Files = FileSystem["Type"]
 
 const findings = {
-  torn: "holds the half-written end of its log",
-  damaged: "holds a line of its log that is no record",
-  missing: "notes that its log has become shorter, so records are missing",
+  torn: "its log ended in half a record, which is kept in",
+  damaged: "its log had a line that is no record, which is kept in",
+  missing: "its log has become shorter, so records are missing. See",
 } as const
 
 /** The name tells where it was found, so a salvage that a crash cut short can be repeated. */
@@ -69,7 +69,7 @@ export const listSalvage = (fs: Files, directory: string, name: string): Effect.
         .filter((file) => file.startsWith(`${kind}-`) && file.endsWith(".txt"))
         .map((file) => ({
           path: join(directory, file),
-          problem: `${name} works. This file ${finding}`,
+          problem: `${name} works, but ${finding} ${file}`,
           isSetAside: true,
         })),
     ),

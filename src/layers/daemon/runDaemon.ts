@@ -1,5 +1,4 @@
 // The daemon process: claim the home, build the services, listen, and on the way out undo each in reverse.
-import * as nodeFs from "node:fs/promises"
 import type { Socket } from "node:net"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -12,10 +11,10 @@ import { Home } from "../../services/Home.ts"
 import { Lifecycle } from "../../services/Lifecycle.ts"
 import * as AgentLedger from "../agents/ledger.ts"
 import * as DaemonSocket from "../DaemonSocket.ts"
-import { make as makeFileSystem } from "../FileSystem.ts"
+import { disk, make as makeFileSystem } from "../FileSystem.ts"
 import * as Processes from "../Processes.ts"
 import { readConfig } from "../Profile.ts"
-import { listenSocket } from "../system/listen.ts"
+import { listenSocket, socketRemoved } from "../system/listen.ts"
 import { isAgentProcess, markDescendants } from "../system/processTable.ts"
 import { inspectPeer } from "../system/socketPeer.ts"
 import { claimHome } from "./claimHome.ts"
@@ -35,7 +34,6 @@ function serveSocket(socket: Socket) {
 }
 
 export const runDaemon = Effect.fnUntraced(function* (home: Home["Type"], options: DaemonOptions) {
-  const disk = makeFileSystem(nodeFs)
   yield* claimHome.pipe(Effect.provideService(FileSystem, disk), Effect.provideService(Home, home))
   markDescendants()
 
@@ -60,6 +58,13 @@ export const runDaemon = Effect.fnUntraced(function* (home: Home["Type"], option
     lifecycle.listen = yield* Effect.provide(listenWeb(address, websocket), services)
   }
   yield* Effect.provide(listenSocket(home.socket, serveSocket), services)
+  // Nobody could reach it any more, and it would keep the next daemon from starting, or write into that one's home.
+  yield* socketRemoved(home.socket).pipe(
+    Effect.zipRight(Effect.logWarning(`${home.socket} was removed, so the daemon stops`)),
+    Effect.zipRight(lifecycle.stopping.open),
+    Effect.forkScoped,
+  )
+  yield* Effect.yieldNow()
   yield* options.onReady({ pid: process.pid, socket: home.socket, listen: lifecycle.listen })
   yield* lifecycle.stopping.await
 })

@@ -8,9 +8,14 @@ import type { Interest } from "../../services/Feed.ts"
 
 export type Framer = (records: Iterable<Logged>) => Array<string>
 
-/** The stored line is passed on as it is. The id comes last, so that no key in the line can override it. */
-const eventFrame = (sessionId: string, record: Logged): string =>
-  `{"jsonrpc":"2.0","method":"_acpmux/event","params":${fitForWire(record).line.slice(0, -1)},"sessionId":"${sessionId}"}}`
+/**
+ * The stored line is passed on as it is. The id comes last, so that no key in the line can override it.
+ * JSON allows a carriage return between values, where many clients would see the start of another message.
+ */
+function eventFrame(sessionId: string, record: Logged): string {
+  const fields = fitForWire(record).line.slice(0, -1).replaceAll("\r", " ")
+  return `{"jsonrpc":"2.0","method":"_acpmux/event","params":${fields},"sessionId":"${sessionId}"}}`
+}
 
 function updateFrames(sessionId: string, record: Logged, replay?: true): Array<string> {
   const { seq, at, kind, msg } = fitForWire(record)

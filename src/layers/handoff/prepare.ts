@@ -157,7 +157,9 @@ export const prepareNew = Effect.fnUntraced(function* (
       updatedAt: now,
       drafts: [],
     }
-    yield* Effect.tapError(records.save(record), () => records.forget(handoffId))
+    // A record that cannot be taken back may be found after a restart, and then needs its target.
+    const takeBack = Effect.orElseSucceed(records.forget(handoffId), () => (target = undefined))
+    yield* Effect.tapError(records.save(record), () => takeBack)
     return record
   }).pipe(Effect.tapError(() => (target === undefined ? Effect.void : Effect.ignoreLogged(sessions.purge(target)))))
 })

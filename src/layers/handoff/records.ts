@@ -20,7 +20,7 @@ export interface HandoffRecords {
   readonly save: (record: HandoffRecord) => Effect.Effect<void, StorageFailed>
   readonly sync: Effect.Effect<void, StorageFailed>
   /** Takes back a first save that failed, since it may have left its file. */
-  readonly forget: (handoffId: string) => Effect.Effect<void>
+  readonly forget: (handoffId: string) => Effect.Effect<void, StorageFailed>
   readonly damage: Effect.Effect<ReadonlyArray<Damage>>
 }
 
@@ -31,6 +31,7 @@ export const makeRecords: Effect.Effect<HandoffRecords, never, FileSystem | Home
   const entries = new Map<string, IndexEntry>()
   const damaged = new Map<string, StorageFailed>()
   const sync = Effect.mapError(fs.syncDirectory(folder), storageFailed)
+  const withLock = Effect.unsafeMakeSemaphore(1).withPermits(1)
   let isLoaded = false
 
   const note = ({ handoffId, handoffKey, state, source, target }: HandoffRecord): void => {
@@ -60,7 +61,13 @@ export const makeRecords: Effect.Effect<HandoffRecords, never, FileSystem | Home
       )
     }
     isLoaded = true
-  }).pipe(Effect.unsafeMakeSemaphore(1).withPermits(1))
+  }).pipe(withLock)
+
+  /** A file may have been damaged, mended or removed since it was read. */
+  const unload = Effect.sync(() => {
+    isLoaded = false
+    damaged.clear()
+  }).pipe(withLock)
 
   return {
     index: Effect.map(load, () => [...entries.values()]),
@@ -76,8 +83,11 @@ export const makeRecords: Effect.Effect<HandoffRecords, never, FileSystem | Home
         Effect.uninterruptible,
       ),
     sync,
-    forget: (handoffId) => Effect.ignoreLogged(Effect.zipRight(fs.remove(pathOf(handoffId)), fs.syncDirectory(folder))),
-    damage: Effect.match(load, {
+    forget: (handoffId) =>
+      ifExists(Effect.zipRight(fs.remove(pathOf(handoffId)), fs.syncDirectory(folder))).pipe(
+        Effect.mapError(storageFailed),
+      ),
+    damage: Effect.match(Effect.zipRight(unload, load), {
       onFailure: ({ message }) => [{ path: folder, problem: message }],
       onSuccess: () => [...damaged].map(([handoffId, { message }]) => ({ path: pathOf(handoffId), problem: message })),
     }),

@@ -17,6 +17,9 @@ import type { Channel } from "../../services/Channel.ts"
 import { cancelMethod, type Id, type Incoming, methodNotFound, type Peer, type WireError } from "./peer.ts"
 import { toWire } from "./refusals.ts"
 
+/** Replies are made whether or not the client reads, so only a few large ones may be in the making at once. */
+const mostBulky = 4
+
 function errorOf(cause: Cause.Cause<unknown>): WireError {
   const refusal = Cause.failureOption(cause)
   if (Option.isSome(refusal)) return toWire(refusal.value as Refusal)
@@ -33,10 +36,13 @@ export const serve = <Rpcs extends Rpc.Any>(
   group: RpcGroup.RpcGroup<Rpcs>,
   peer: Peer,
   channel: Channel,
+  bulkyMethods: ReadonlySet<string> = new Set(),
 ): Effect.Effect<void, never, Rpc.ToHandler<Rpcs> | Rpc.Middleware<Rpcs> | Scope.Scope> =>
   Effect.gen(function* () {
     const inFlight = new Map<RequestId, Id | undefined>()
     const answered = Effect.unsafeMakeLatch(true)
+    const bulky = new Set<RequestId>()
+    const hasRoom = Effect.unsafeMakeLatch(true)
     let requests = 0n
 
     const server = yield* RpcServer.makeNoSerialization(group, {
@@ -51,6 +57,7 @@ export const serve = <Rpcs extends Rpc.Any>(
           inFlight.delete(response.requestId)
           if (id !== undefined)
             peer.respond(id, Exit.isSuccess(exit) ? Either.right(exit.value) : Either.left(errorOf(exit.cause)))
+          if (bulky.delete(response.requestId)) hasRoom.unsafeOpen()
           if (inFlight.size === 0) answered.unsafeOpen()
           return Exit.isFailure(exit) && Cause.isDie(exit.cause) ? Effect.logError(exit.cause) : Effect.void
         }),
@@ -73,23 +80,21 @@ export const serve = <Rpcs extends Rpc.Any>(
       const id = RequestId(requests++)
       inFlight.set(id, message.id)
       answered.unsafeClose()
+      if (bulkyMethods.has(message.method) && bulky.add(id).size >= mostBulky) hasRoom.unsafeClose()
       const via = digText(message.params, "_meta", "acpmux", "via")
       const headers = via === undefined ? Headers.empty : Headers.unsafeFromRecord({ via })
       const request = { _tag: "Request", id, tag: message.method, payload: payload.right, headers }
       return server.write(0, request as never)
     }
 
-    yield* peer.run((batch) =>
-      Effect.forEach(
-        batch,
-        // A client that asks without reading is not read either.
-        (message) =>
-          channel.unsentBytes() > limits.unsentBytes
-            ? Effect.andThen(channel.drained, () => dispatch(message))
-            : dispatch(message),
-        { discard: true },
-      ),
-    )
+    /** A client that asks without reading is not read either. */
+    const paced = (message: Incoming): Effect.Effect<void> => {
+      if (bulky.size >= mostBulky) return Effect.andThen(hasRoom.await, () => paced(message))
+      const isBehind = channel.unsentBytes() > limits.unsentBytes
+      return isBehind ? Effect.andThen(channel.drained, () => dispatch(message)) : dispatch(message)
+    }
+
+    yield* peer.run((batch) => Effect.forEach(batch, paced, { discard: true }))
     // A client that closed only its sending side still gets its answers.
     yield* Effect.raceFirst(Effect.zipRight(answered.await, channel.drained), channel.closed)
   })
