@@ -1,6 +1,6 @@
 // A large home, a long chat, and many chats that stream at once.
 import { setTimeout as sleep } from "node:timers/promises"
-import { rawClient, talk } from "../../test/support/rawClient.ts"
+import { busyClient, talk } from "../../test/support/busyClient.ts"
 import { scratchUser } from "../../test/support/scratch.ts"
 import { storeChats } from "../../test/support/storedChats.ts"
 import { median, memoryOf, ms, race, report, timed } from "../support.ts"
@@ -53,7 +53,7 @@ async function largeHome(small, large) {
 
 async function longChat(user) {
   await user.ok(["ls"])
-  const setUp = await rawClient(user.socket)
+  const setUp = await busyClient(user.socket)
   for (const [name, count] of Object.entries({ short: 1000, long: 1_000_000 })) {
     await setUp.call("session/new", { cwd: user.project, harness: "alpha", name })
     await setUp.call("_acpmux/attach", { sessionId: name, kinds: ["mux"], eventStream: true })
@@ -65,7 +65,7 @@ async function longChat(user) {
   )
   await user.ok(["daemon", "stop"])
   await user.ok(["ls"])
-  const { call } = await rawClient(user.socket)
+  const { call } = await busyClient(user.socket)
   for (const [name, ask] of Object.entries({
     Attach: (sessionId) => call("_acpmux/attach", { sessionId, limit: 1000 }),
     "Attach with the default page of 2,000": (sessionId) => call("_acpmux/attach", { sessionId }),
@@ -115,7 +115,7 @@ async function streaming(user) {
   const pid = await user.daemonPid()
   const before = memoryOf(pid)
   const relayed = await chunkDelays(async (onUpdate) =>
-    prompter((await rawClient(user.socket, onUpdate)).call, { cwd: user.project, harness: "alpha" }),
+    prompter((await busyClient(user.socket, onUpdate)).call, { cwd: user.project, harness: "alpha" }),
   )
   const added = relayed.p99 - direct.p99
   const figure = ({ p50, p99 }) => `median ${ms(p50)}, p99 ${ms(p99)}`

@@ -50,7 +50,7 @@ export interface Damage {
   readonly path: string
   readonly problem: string
   /** The file holds only what was unreadable, and nothing depends on it. */
-  readonly isSetAside?: boolean
+  readonly isSetAside?: boolean | undefined
 }
 
 export class Chats extends Context.Tag("acpmux/Chats")<

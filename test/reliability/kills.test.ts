@@ -5,7 +5,7 @@ import { join } from "node:path"
 import { expect, it, onTestFinished } from "vitest"
 import { processEntry } from "../../src/layers/system/processTable.ts"
 import { fuzzRuns, seeded } from "../brief/support/random.ts"
-import { rawClient } from "../support/rawClient.ts"
+import { busyClient } from "../support/busyClient.ts"
 import { eventually, scratchUser, scripted } from "../support/scratch.ts"
 
 /** Once it is spoken to, it takes a lock on its folder, which stands for its store. A child keeps that lock for good. */
@@ -25,7 +25,7 @@ async function setUp() {
   const user = scratchUser({ config: { harnesses } })
   onTestFinished(() => user.run(["ls"]).then(user.dispose))
   await user.ok(["ls"])
-  const { call, socket } = await rawClient(user.socket)
+  const { call, socket } = await busyClient(user.socket)
   for (const name of names) {
     mkdirSync(join(user.project, name))
     await call("session/new", { cwd: join(user.project, name), harness: "alpha", name })
@@ -44,7 +44,7 @@ async function disturb(user, prompts, random, kill) {
   const completed = new Set()
   let left = 1 + random.below(40)
   let killed
-  const { call, socket } = await rawClient(user.socket, ({ method, params }) => {
+  const { call, socket } = await busyClient(user.socket, ({ method, params }) => {
     if (method === "_acpmux/prompt_accepted") accepted.add(params.promptId)
     if (--left === 0) killed = kill()
   })
@@ -61,7 +61,7 @@ async function disturb(user, prompts, random, kill) {
 
 async function recover(user, prompts, { accepted, completed }) {
   await user.ok(["ls"])
-  const { call, socket } = await rawClient(user.socket)
+  const { call, socket } = await busyClient(user.socket)
   const recordsOf = async ([sessionId, promptId], kind) =>
     (await call("_acpmux/events", { sessionId, kinds: [kind] })).events.filter(({ msg }) => msg.promptId === promptId)
   for (const prompt of prompts.filter(([, promptId]) => accepted.has(promptId))) {
