@@ -17,7 +17,7 @@ const untilText = (expiresAt: number | null): string => `until ${expiresAt === n
 
 export const useText = ({ tool, caller }: ToolUse): string => `${tool}, by ${caller}`
 
-export function grantText({ consentRequired, consent, expiresAt }: ConsentStatus, surface: Surface): string {
+function grantText({ consentRequired, consent, expiresAt }: ConsentStatus, surface: Surface): string {
   if (!consentRequired) return "allowed without asking"
   if (consent[surface] === "none") return "not granted"
   const isIdle = surface === "control" && consent.screen === "none"
