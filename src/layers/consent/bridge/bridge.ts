@@ -19,6 +19,7 @@ import { version } from "../../../domain/version.ts"
 import type { Channel } from "../../../services/Channel.ts"
 import type { ToolCall } from "../../../services/Driver.ts"
 import { mcpLink } from "../mcpTransport.ts"
+import { sharedTimeout } from "../sharedTimeout.ts"
 import { type Dial, HelperUnavailable, makeHelperLink } from "./helperLink.ts"
 
 const instructions =
@@ -64,11 +65,12 @@ export const runBridge = (stdio: Channel, dial: Dial, chat: string | undefined):
       return tools
     }).pipe(Effect.timeout(listDeadline))
 
+    const inTime = yield* sharedTimeout(deadlines.bridge)
     const preflight = Effect.gen(function* () {
       const helper = yield* connection
       const { ok, result } = yield* helper.request({ method: "machine/consent" })
       return { helper, verdict: (ok === true && readVerdict(result)) || nothingGranted }
-    }).pipe(Effect.timeout(deadlines.bridge), Effect.either)
+    }).pipe(inTime, Effect.either)
 
     const callTool = Effect.fnUntraced(function* (call: ToolCall) {
       const asked = yield* preflight

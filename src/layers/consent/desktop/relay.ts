@@ -5,6 +5,7 @@ import type * as Scope from "effect/Scope"
 import { deadlines, isSurface, type Surface, type ToolUse } from "../../../domain/consent.ts"
 import type { JsonObject } from "../../../domain/json.ts"
 import { eachObject, type JsonLines } from "../jsonLines.ts"
+import { sharedTimeout } from "../sharedTimeout.ts"
 import type { DaemonLink } from "./daemonLink.ts"
 
 export interface RelayHooks {
@@ -33,6 +34,7 @@ export const makeRelay = (
 ): Effect.Effect<Relay, never, Scope.Scope> =>
   Effect.gen(function* () {
     const fork = yield* FiberSet.makeRuntime()
+    const inTime = yield* sharedTimeout(deadlines.host)
     const calls = new Map<number, ToolUse>()
 
     /** The daemon is asked the same thing whatever else the question holds. */
@@ -42,7 +44,7 @@ export const makeRelay = (
           const use = calls.get(id)
           return peer.request("_acpmux/machine_consent_get", use === undefined ? {} : { call: { id, ...use } })
         }),
-        Effect.timeout(deadlines.host),
+        inTime,
         Effect.filterOrFail(() => !hooks.isRevoking()),
         Effect.match({
           onFailure: () => helper.send({ type: "machine_consent", id, ok: false }),
@@ -65,7 +67,7 @@ export const makeRelay = (
       Effect.flatMap(daemon.next, ({ call }) =>
         call("_acpmux/machine_consent_refused", useOf(message) ?? { surface }),
       ).pipe(
-        Effect.timeout(deadlines.host),
+        inTime,
         Effect.ignore,
         Effect.map(() => hooks.onActivity()),
       )
