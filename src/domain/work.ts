@@ -35,7 +35,7 @@ export function listed(paths: ReadonlyArray<string>, most = 20): string {
 const Text = Schema.String
 const Texts = Schema.Array(Text)
 
-export const ObjectId = Text.pipe(Schema.pattern(/^[0-9a-f]{40}([0-9a-f]{24})?$/))
+const ObjectId = Text.pipe(Schema.pattern(/^[0-9a-f]{40}([0-9a-f]{24})?$/))
 const ObjectIds = Schema.Array(ObjectId).pipe(Schema.maxItems(10_000))
 
 /** Paths as git has them, one character for each byte. */
@@ -51,8 +51,7 @@ export const Subpath = Text.pipe(
 /** Git checks the rest of a branch's name. */
 const Branch = Text.pipe(Schema.pattern(/^(?!HEAD$)[^-\0][^\0]*$/), Schema.maxLength(1000))
 
-export const Position = Schema.Struct({ branch: Schema.NullOr(Branch), head: Schema.NullOr(ObjectId) })
-export type Position = typeof Position.Type
+const Position = Schema.Struct({ branch: Schema.NullOr(Branch), head: Schema.NullOr(ObjectId) })
 
 /** The work, as its source describes it. */
 export const Work = Schema.Struct({

@@ -69,6 +69,8 @@ describe("the work arrives", () => {
     const before = look()
     await carry(here, there)
     expect(look()).toEqual(before)
+    // Plumbing takes a file for changed unless the index has its timestamp.
+    expect(there.sh("git diff-files --name-only")).not.toContain(".gitignore")
     expectSame(here, there)
     expect(there.sh("git log --format=%s && git fsck --no-dangling")).toBe("change")
     expect([".env", ".git/hooks/pre-commit"].filter((path) => existsSync(join(there.top, path)))).toEqual([])

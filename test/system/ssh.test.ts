@@ -1,5 +1,5 @@
 // Moves through the system's OpenSSH.
-import { appendFileSync, rmSync } from "node:fs"
+import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, onTestFinished, test } from "vitest"
 import { folder } from "../git/repo.ts"
@@ -130,6 +130,16 @@ async function cutAtEachPhase(laptop, vm, flags = []) {
 test("the connection is cut at each phase", { timeout: 900_000 }, async () => {
   const { laptop, vm, flags } = await withRealSsh()
   await cutAtEachPhase(laptop, vm, flags)
+})
+
+test("a jump host works, and no shared connection is started", async () => {
+  const { laptop, vm, config, flags } = await withRealSsh()
+  const shared = join(laptop.root, "shared")
+  const far = `Host far\nProxyJump vm\nControlMaster auto\nControlPersist 5\nControlPath ${shared}\n`
+  writeFileSync(config, far + readFileSync(config, "utf8").replace("Host vm", "Host vm far"))
+  await laptop.ok(["transfer", "fix", "--to", "far", ...flags])
+  expect(existsSync(shared)).toBe(false)
+  await expectOnlyOn(vm, laptop, laptop.repo.state())
 })
 
 test("a config made for logins works, and a failed login is explained", async () => {

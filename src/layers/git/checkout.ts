@@ -54,10 +54,12 @@ const moveBranch = (repository: Repository, branch: string | null, from: string 
 export const applyCheckout = Effect.fn("Work.apply")(function* (
   repository: Repository,
   index: ScratchIndex,
-  { tip, before, after }: Checkout,
+  { isNew, tip, before, after }: Checkout,
 ) {
   if (before.workTree !== after.workTree) yield* switchFiles(repository, index, before.workTree, after.workTree)
   yield* setIndex(repository, after)
+  // Or each `git status` would read every file, until one could write the index, which a confined agent's cannot.
+  if (isNew) yield* repository.run(["update-index", "-q", "--ignore-submodules", "--refresh"])
   yield* moveBranch(repository, after.branch, tip, after.head)
   if (after.branch === null || after.branch !== before.branch) yield* setHead(repository, after)
 })
