@@ -12,7 +12,9 @@ export const LogRecord = Schema.Struct({
 })
 export type LogRecord = typeof LogRecord.Type
 
-export const Event = Schema.Struct({ sessionId: Schema.String, ...LogRecord.fields }).annotations({ identifier: "Event" })
+export const Event = Schema.Struct({ sessionId: Schema.String, ...LogRecord.fields }).annotations({
+  identifier: "Event",
+})
 export type Event = typeof Event.Type
 
 /** A record before the log gives it a place. `json` is `msg` as text, when that is already at hand. */

@@ -66,7 +66,12 @@ export const makeAcpmux = Effect.fnUntraced(function* (
     })
     const pages = yield* Mailbox.make<ReadonlyArray<Event>, StreamError>(1)
     const range = { sessionId: session.sessionId, kinds, afterSeq: afterSeq ?? lastSeq, lastSeq }
-    yield* Effect.forkScoped(Mailbox.into(eachPage(call, range, (page) => pages.offer(page)), pages))
+    yield* Effect.forkScoped(
+      Mailbox.into(
+        eachPage(call, range, (page) => pages.offer(page)),
+        pages,
+      ),
+    )
     return Stream.concat(Stream.flattenIterables(Mailbox.toStream(pages)), own.live)
   }, Stream.unwrapScoped)
 

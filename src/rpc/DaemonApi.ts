@@ -42,7 +42,9 @@ export const DaemonApi = RpcGroup.make(
   }),
   Rpc.make("_acpmux/damage", {
     payload: Empty,
-    success: Schema.Struct({ damaged: Schema.Array(Schema.Struct({ path: Text, problem: Text, isSetAside: Schema.optional(Schema.Boolean) })) }),
+    success: Schema.Struct({
+      damaged: Schema.Array(Schema.Struct({ path: Text, problem: Text, isSetAside: Schema.optional(Schema.Boolean) })),
+    }),
   }),
   Rpc.make("_acpmux/shutdown", { payload: Empty, success: Empty, error: AccessError }),
 )

@@ -35,7 +35,9 @@ it("lets no terminal escape through, in any view", async () => {
   }
   for (const { stdout, stderr } of views) {
     expect(stdout).toContain("marker")
-    expect([..."\x1b\x07\x9b\u202e\r"].filter((character) => (stdout + stderr).includes(character))).toEqual([])
+    expect(
+      ["\x1b", "\x07", "\x9b", "\u202e", "\r"].filter((character) => (stdout + stderr).includes(character)),
+    ).toEqual([])
   }
 })
 

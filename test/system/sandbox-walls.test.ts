@@ -88,7 +88,9 @@ describe("the folder", () => {
 
   test("cannot be made a repository", async () => {
     const { user, sh } = await setUp({ git: false })
-    expect(await working(sh, ["git init", "git init --bare && git rev-parse --git-dir", "touch b"])).toEqual(["touch b"])
+    expect(await working(sh, ["git init", "git init --bare && git rev-parse --git-dir", "touch b"])).toEqual([
+      "touch b",
+    ])
     await expect(user.exec("git", ["rev-parse", "--git-dir"])).rejects.toThrow("not a git repository")
   })
 
