@@ -138,7 +138,7 @@ export const prepareArrival = Effect.fn("Work.prepare")(function* (delivery: Del
       before: { branch, head, indexTree: snapshot.indexTree, workTree: start.tree, planned: plannedPaths(snapshot) },
       after: { branch: work.branch, head: work.head, indexTree, workTree, planned },
     }
-    const recoveryRef = isNew ? undefined : `refs/acpmux/recovery/${sessionId}/${snapshot.commit.slice(0, 12)}`
+    const recoveryRef = isNew ? undefined : `refs/acpmux/recovery/${snapshot.commit.slice(0, 12)}`
     const apply = Effect.gen(function* () {
       if (recoveryRef !== undefined) yield* repository.run(["update-ref", "--no-deref", recoveryRef, snapshot.commit])
       yield* applyCheckout(repository, start.index, checkout)
