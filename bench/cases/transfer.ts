@@ -1,8 +1,8 @@
-// A guarded move of a 1 GiB chat between two daemons: half log, half Claude Code store.
+// A guarded move of a 1 GiB chat between two daemons: half log, half agent store.
 import { randomBytes, randomUUID } from "node:crypto"
 import { appendFileSync, mkdirSync, readdirSync, readFileSync } from "node:fs"
 import { connect } from "node:net"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import { createInterface } from "node:readline"
 import { setTimeout as sleep } from "node:timers/promises"
 import { projectFolder } from "../../src/harness/claude/projectFolder.ts"
@@ -23,8 +23,38 @@ function fill(pathOf, recordOf) {
   }
 }
 
-async function bigChat(user) {
-  await user.ok(["run", "-a", "claude", "--name", "big", "Hello"])
+/** Where each agent keeps a store, and a record of it that holds some text. */
+const stores = {
+  claude(user, sessionId) {
+    let uuid = null
+    return {
+      path: join(user.home, ".claude", "projects", projectFolder(user.project), `${sessionId}.jsonl`),
+      recordOf(text) {
+        const parentUuid = uuid
+        uuid = randomUUID()
+        const message = { role: "assistant", content: [{ type: "text", text }] }
+        return { parentUuid, type: "assistant", message, uuid, cwd: user.project, sessionId }
+      },
+    }
+  },
+  codex(user, id) {
+    let ordinal = 0
+    return {
+      path: join(user.home, ".codex", "sessions", "2027", "01", "02", `rollout-2027-01-02T10-00-00-${id}.jsonl`),
+      recordOf(text) {
+        const role = ["assistant", "user", "assistant", "developer"][ordinal % 4]
+        const body =
+          ordinal === 0
+            ? { type: "session_meta", payload: { id, cwd: user.project, base_instructions: { text } } }
+            : { type: "response_item", payload: { type: "message", role, content: [{ type: "input_text", text }] } }
+        return { timestamp: "2027-01-02T10:00:00.000Z", ordinal: ordinal++, ...body }
+      },
+    }
+  },
+}
+
+async function bigChat(user, agent) {
+  await user.ok(["run", "-a", agent, "--name", "big", "Hello"])
   const { sessionId, agentSessionId } = await user.json(["show", "big"])
   await user.ok(["daemon", "stop"])
 
@@ -40,18 +70,9 @@ async function bigChat(user) {
     },
   )
 
-  const project = join(user.home, ".claude", "projects", projectFolder(user.project))
-  mkdirSync(project, { recursive: true })
-  let uuid = null
-  fill(
-    () => join(project, `${agentSessionId}.jsonl`),
-    (text) => {
-      const parentUuid = uuid
-      uuid = randomUUID()
-      const message = { role: "assistant", content: [{ type: "text", text }] }
-      return { parentUuid, type: "assistant", message, uuid, cwd: user.project, sessionId: agentSessionId }
-    },
-  )
+  const { path, recordOf } = stores[agent](user, agentSessionId)
+  mkdirSync(dirname(path), { recursive: true })
+  fill(() => path, recordOf)
   // The daemon reads the new records once. That is no part of the move.
   await user.ok(["show", "big"])
   await user.ok(["daemon", "stop"])
@@ -78,16 +99,16 @@ async function keepPrompting(user, isOver) {
   return times
 }
 
-export async function run() {
-  const config = { harnesses: { claude: scripted("claude", "--modes", "default"), alpha: scripted("alpha") } }
+async function measure(agent, control) {
+  const config = { harnesses: { [agent]: scripted(agent, "--modes", "default,read-only"), alpha: scripted("alpha") } }
   const users = [scratchUser({ config }), scratchUser({ config })]
   const [here, there] = users
   try {
-    await bigChat(here)
+    await bigChat(here, agent)
     for (const user of users) await user.ok(["run", "-a", "alpha", "--name", "other", "Hello"])
     const [source, target] = await Promise.all(users.map((user) => user.daemonPid()))
 
-    const mover = here.spawn(["transfer", "big", "--to", there.socket, "--cwd", there.project, "--control", "web"])
+    const mover = here.spawn(["transfer", "big", "--to", there.socket, "--cwd", there.project, "--control", control])
     const isOver = () => mover.exitCode !== null || mover.signalCode !== null
     const turns = Promise.all(users.map((user) => keepPrompting(user, isOver)))
     let moverPeak = 0
@@ -103,7 +124,10 @@ export async function run() {
       if (code !== 0) throw new Error(stderr)
     })
 
-    report(`Guarded move of ${2 * halfMiB} MiB to a socket`, `${(elapsed / 1000).toFixed(1)} s`)
+    report(
+      `Guarded move of ${2 * halfMiB} MiB to a socket, ${agent} under ${control}`,
+      `${(elapsed / 1000).toFixed(1)} s`,
+    )
     const peaks = {
       "source daemon": memoryOf(source, "VmHWM"),
       mover: moverPeak,
@@ -124,4 +148,9 @@ export async function run() {
   } finally {
     await Promise.all(users.map((user) => user.dispose()))
   }
+}
+
+export async function run() {
+  await measure("claude", "web")
+  await measure("codex", "peer")
 }

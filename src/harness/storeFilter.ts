@@ -8,20 +8,18 @@ export function parseRecord(line: Buffer, depth?: number): JsonObject | undefine
   return isObject(value) ? value : undefined
 }
 
-const lineEnd = Buffer.from("\n")
-
 /** Filters a store, a batch of lines at a time. A record that needs no change keeps its bytes. It fails with an obstacle. */
 export function storeFilter(
   travel: StoreTravel,
   target: StoreTarget,
-): (lines: ReadonlyArray<Buffer>) => Either.Either<Buffer, string> {
+): (lines: ReadonlyArray<Buffer>) => Either.Either<ReadonlyArray<Buffer | string>, string> {
   const filter = travel.filter(target)
   /** How many bytes shorter the output is than the input so far. */
   let shortfall = 0
   let isFirst = true
 
   return (lines) => {
-    const output: Array<Buffer> = []
+    const output: Array<Buffer | string> = []
     for (const line of lines) {
       shortfall += line.length + 1
       const record = parseRecord(line)
@@ -37,17 +35,17 @@ export function storeFilter(
       const kept = record && filter(record)
       if (kept === undefined) continue
       // A reader that ends a line at a carriage return would find other records in it.
-      const bytes = kept === record && !line.includes(0x0d) ? line : Buffer.from(JSON.stringify(kept))
-      shortfall -= bytes.length + 1
-      output.push(bytes)
+      const text = kept === record && !line.includes(0x0d) ? line : JSON.stringify(kept)
+      shortfall -= Buffer.byteLength(text) + 1
+      output.push(text)
       if (shortfall > 0 && travel.isPinned?.(kept)) {
         // Capped, so that a run of unreadable lines cannot turn into one huge line.
         const padding = Math.min(shortfall, line.length)
-        output.push(Buffer.alloc(padding, " "))
+        output.push(" ".repeat(padding))
         shortfall -= padding
       }
-      output.push(lineEnd)
+      output.push("\n")
     }
-    return Either.right(Buffer.concat(output))
+    return Either.right(output)
   }
 }

@@ -68,6 +68,16 @@ describe("a store, on a real disk", () => {
     }),
   )
 
+  it.scoped.each([undefined, "web"])("keeps every byte of lines that straddle blocks (control: %s)", (control) =>
+    Effect.gen(function* () {
+      const lengths = [1, 100_000, 7, 700_000, ...Array(300).fill(1234)]
+      const store = jsonLines(lengths.map((length, index) => said(`${index}é`.repeat(length / 2))))
+      const { there, bundle, storeOn } = yield* packedClaude(store)
+      yield* land(there, bundle, control)
+      expect(readFileSync(storeOn(there), "utf8") === store).toBe(true)
+    }),
+  )
+
   it.scoped("is copied as it is without a guard, which skips foreign and existing files", () =>
     Effect.gen(function* () {
       const store = jsonLines([said("First prompt", { permissionMode: "plan" })])

@@ -20,7 +20,7 @@ function filtered(travel, text, batchLines = 3) {
   const framer = new LineFramer(1 << 24)
   const lines = [...framer.push(Buffer.from(text)), ...framer.end()]
   let output = ""
-  while (lines.length > 0) output += Either.getOrThrowWith(filter(lines.splice(0, batchLines)), Error).toString()
+  while (lines.length > 0) output += Either.getOrThrowWith(filter(lines.splice(0, batchLines)), Error).join("")
   return { text: output, records: parseLines(output), dropped }
 }
 
@@ -93,6 +93,11 @@ describe("a Claude store", () => {
     const output = filtered(claude, `\ufeff${line}\r\n\r\n[1]\r\nnot json\r\n${line}\r\n{"type":"us`)
     expect(output.text).toBe(`${line}\n${line}\n`)
     expect(output.dropped).toEqual(["unreadable", "unreadable", "unreadable"])
+  })
+
+  test("leaves no carriage return in a line, at which a reader might find another record", () => {
+    const { text } = filtered(claude, '{"type":"user","x":\r{"type":"permission-mode"}\r}\n')
+    expect(text).toBe('{"type":"user","x":{"type":"permission-mode"}}\n')
   })
 
   test.each([

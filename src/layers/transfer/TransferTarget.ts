@@ -26,6 +26,7 @@ import { Trust } from "../../services/Trust.ts"
 import { Turns } from "../../services/Turns.ts"
 import { makeKeyedLock } from "../keyedLock.ts"
 import { admission, requireReceiver } from "./admission.ts"
+import { contentOf } from "./files.ts"
 import { importLog } from "./importLog.ts"
 import { receives as openReceives, type Receive } from "./receives.ts"
 import { backupOf, restorer } from "./restore.ts"
@@ -112,7 +113,7 @@ const make = Effect.gen(function* () {
     const files = (stores?.files ?? []).map(({ path, target, travel, agentSessionId }) => {
       const sent = join(directory, path)
       const place = { agentSessionId, cwd: file.cwd, dropped: dropped.add }
-      return { target, content: guard ? guardedStore(fs, sent, travel, place) : fs.readBlocks(sent) }
+      return { target, content: guard ? guardedStore(fs, sent, travel, place) : contentOf(fs, sent) }
     })
     yield* restore({ sessionId, transferId, mark, files, earlier })
     for (const { path } of earlier.filter(({ changed }) => changed)) {

@@ -18,7 +18,7 @@ import { Home } from "../../services/Home.ts"
 import { Profile } from "../../services/Profile.ts"
 import { findStores, storeOf } from "../agentStores.ts"
 import { readStored, writeStored } from "../storedJson.ts"
-import { createSynced, sha256Of } from "./files.ts"
+import { blockBytes, contentOf, createSynced, makeSha256 } from "./files.ts"
 import { staging } from "./staging.ts"
 
 const format = "acpmux.move.v1"
@@ -37,8 +37,6 @@ export interface Contents {
   readonly store: (Source & { readonly label: string }) | undefined
   readonly notes: ReadonlyArray<string>
 }
-
-const blockBytes = 64 * 1024
 
 export const bundles = Effect.gen(function* () {
   const fs = yield* FileSystem
@@ -153,15 +151,16 @@ export const bundles = Effect.gen(function* () {
       const move = { transferId, sessionId: contents.file.id }
       const files: Array<BundleFile> = []
       const folders = new Set<string>()
+      const sha256Of = makeSha256(fs)
       for (const each of sourcesOf(contents)) {
         const to = pathOf(move, each.path)
         if (!folders.has(dirname(to))) yield* fs.makeDirectory(dirname(to))
         folders.add(dirname(to))
-        yield* Effect.orElse(fs.link(each.source, to), () => createSynced(fs, to, fs.readBlocks(each.source)))
+        yield* Effect.orElse(fs.link(each.source, to), () => createSynced(fs, to, contentOf(fs, each.source)))
         if ((yield* fs.lstat(to)).type !== "file")
           return yield* refusal("transfer.read", `${each.source} is not a file`)
         const size = yield* wholeLines(to, each.size)
-        files.push({ path: each.path, size, sha256: yield* sha256Of(fs, to, size) })
+        files.push({ path: each.path, size, sha256: yield* sha256Of(to, size) })
       }
       yield* Effect.forEach(folders, fs.syncDirectory, { discard: true })
       yield* fs.makeDirectory(directoryOf(transferId, move.sessionId))

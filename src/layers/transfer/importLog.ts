@@ -10,22 +10,20 @@ import { byPath, isLogPath, quoted } from "../../domain/bundle.ts"
 import { InvalidParams } from "../../domain/errors.ts"
 import { type Entry, type Logged, toLogged } from "../../domain/events.ts"
 import type { JsonObject } from "../../domain/json.ts"
-import { limits } from "../../domain/limits.ts"
 import { type Line, Oversized } from "../../domain/lines.ts"
 import { guardedMessage } from "../../harness/guardRules.ts"
 import type { FileError, FileSystem } from "../../services/FileSystem.ts"
 import { parseRecord } from "../chats/segments.ts"
 import { Backlog } from "./backlog.ts"
-import { writeAll } from "./files.ts"
+import { type Content, passingLines, writeAll } from "./files.ts"
 import type { Receive } from "./receives.ts"
 
-const lineEnd = Buffer.from("\n")
 const latestDate = 8.64e15
 const longestLabel = 4096
 
 /** Readers filter on the head of a line, so it must say what the whole line does. */
-const hasTrueHead = (record: Logged): boolean =>
-  record.line.startsWith(toLogged({ ...record, json: "" }, record.seq, record.at).line.slice(0, -1))
+const hasTrueHead = ({ seq, at, dir, kind, msg, line }: Logged): boolean =>
+  line.startsWith(toLogged({ dir, kind, msg, json: "" }, seq, at).line.slice(0, -1))
 
 /** Clients get a line as it is stored, and some of them end a line at a carriage return. */
 const isPlainLine = (line: Buffer): boolean => line[0] === 0x7b && !line.includes(0x0d)
@@ -45,7 +43,7 @@ export const importLog = Effect.fnUntraced(function* (
 ) {
   const backlog = new Backlog()
 
-  function accept(line: Line): Either.Either<Buffer, string> {
+  function accept(line: Line): Either.Either<Buffer | string, string> {
     if (line instanceof Oversized) return Either.left(`is longer than the limit of ${line.limit / 2 ** 20} MiB`)
     const record = parseRecord(line)
     if (record === undefined || !(record.at >= 0 && record.at <= latestDate)) return Either.left("is unreadable")
@@ -56,12 +54,12 @@ export const importLog = Effect.fnUntraced(function* (
     const kept = isUnchanged ? record : toLogged({ ...record, msg }, record.seq, record.at)
     const problem = backlog.follow(kept) ?? (record.kind === "queued" ? checkLabels(msg) : undefined)
     if (problem !== undefined) return Either.left(problem)
-    return Either.right(isUnchanged ? line : Buffer.from(kept.line))
+    return Either.right(isUnchanged ? line : kept.line)
   }
 
-  const copied = (path: string): Stream.Stream<Buffer, FileError | InvalidParams> =>
-    Stream.mapEffect(fs.readLines(join(directory, path), limits.storeLineBytes), (lines) => {
-      const output: Array<Buffer> = []
+  const copied = (path: string): Content<FileError | InvalidParams> =>
+    Stream.mapEffect(passingLines(fs, join(directory, path)), (lines) => {
+      const output: Array<Buffer | string> = []
       for (const line of lines) {
         const before = backlog.lastSeq
         const accepted = accept(line)
@@ -70,15 +68,15 @@ export const importLog = Effect.fnUntraced(function* (
             message: `in ${quoted(path)}, the record after number ${before} ${accepted.left}`,
           })
         }
-        output.push(accepted.right, lineEnd)
+        output.push(accepted.right, "\n")
       }
-      return Effect.succeed(Buffer.concat(output))
+      return Effect.succeed(output)
     })
 
   const closed = Stream.map(Stream.fromEffect(Clock.currentTimeMillis), (now) => {
     const records = closing(backlog.activity).map((entry, index) => toLogged(entry, backlog.lastSeq + index + 1, now))
     for (const record of records) backlog.follow(record)
-    return Buffer.from(records.map(({ line }) => `${line}\n`).join(""))
+    return records.map(({ line }) => `${line}\n`)
   })
 
   const logs = manifest.files.filter(({ path, size }) => isLogPath(path) && size > 0).sort(byPath)

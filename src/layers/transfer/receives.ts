@@ -8,7 +8,7 @@ import { quoted, sessionPath } from "../../domain/bundle.ts"
 import { type BundleFile, Guard, Manifest, PlainId, refusal, transferLimits } from "../../domain/transfer.ts"
 import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { readStored, writeStored } from "../storedJson.ts"
-import { sha256Of } from "./files.ts"
+import { makeSha256 } from "./files.ts"
 import { staging } from "./staging.ts"
 
 const guardFormat = "acpmux.guard.v1"
@@ -153,9 +153,10 @@ export const receives = Effect.gen(function* () {
       if (size === file.size) continue
       return yield* refusal("transfer.incomplete", `${quoted(path)} has ${size} of ${file.size} bytes`, { path, size })
     }
+    const sha256Of = makeSha256(fs)
     for (const { path, size, sha256 } of files) {
       const target = join(receive.directory, path)
-      if (sha256 === undefined || size === 0 || (yield* sha256Of(fs, target, size)) === sha256) continue
+      if (sha256 === undefined || size === 0 || (yield* sha256Of(target, size)) === sha256) continue
       yield* fs.remove(target)
       return yield* refusal("transfer.checksum", `${quoted(path)} changed on its way. Send it again`, { path })
     }

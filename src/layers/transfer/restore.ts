@@ -2,13 +2,12 @@
 import { dirname } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import type * as Stream from "effect/Stream"
 import { storageFailed } from "../../domain/errors.ts"
 import { refusal, type TransferRefused } from "../../domain/transfer.ts"
 import { Chats } from "../../services/Chats.ts"
 import { type FileError, FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { readStored, writeStored } from "../storedJson.ts"
-import { createSynced } from "./files.ts"
+import { type Content, createSynced } from "./files.ts"
 import { staging as openStaging } from "./staging.ts"
 
 const format = "acpmux.restore.v1"
@@ -29,7 +28,7 @@ export interface Restoration extends Pick<Journal, "transferId" | "mark" | "earl
   readonly sessionId: string
   readonly files: ReadonlyArray<{
     readonly target: string
-    readonly content: Stream.Stream<Buffer, FileError | TransferRefused>
+    readonly content: Content<FileError | TransferRefused>
   }>
 }
 

@@ -5,6 +5,7 @@ import { refusal, type TransferRefused } from "../../domain/transfer.ts"
 import { storeFilter } from "../../harness/storeFilter.ts"
 import type { StoreTarget, StoreTravel } from "../../harness/StoreTravel.ts"
 import type { FileError, FileSystem } from "../../services/FileSystem.ts"
+import { type Content, passingLines } from "./files.ts"
 
 /** A received store as the guard lets it through. A line is never left out for its size: it may be conversation. */
 export const guardedStore = (
@@ -12,10 +13,10 @@ export const guardedStore = (
   path: string,
   travel: StoreTravel,
   target: StoreTarget,
-): Stream.Stream<Buffer, FileError | TransferRefused> =>
+): Content<FileError | TransferRefused> =>
   Stream.suspend(() => {
     const filter = storeFilter(travel, target)
-    return Stream.mapEffect(fs.readLines(path, limits.storeLineBytes), (lines) =>
+    return Stream.mapEffect(passingLines(fs, path), (lines) =>
       lines.every((line) => Buffer.isBuffer(line))
         ? Effect.mapError(filter(lines), (obstacle) => refusal("transfer.native", `the chat cannot move: ${obstacle}`))
         : refusal(
