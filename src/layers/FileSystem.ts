@@ -18,23 +18,25 @@ export type FsPromises = Pick<
   "open" | "readFile" | "stat" | "lstat" | "realpath" | "readdir" | "rename" | "link" | "rm" | "mkdir"
 >
 
-/** For small jobs, on which a trip to the thread pool and back costs several times the call itself. */
+/** A small write only reaches the page cache, and a trip to the thread pool would cost several times as much. */
 type Blocking = Pick<typeof nodeFsSync, "writeSync">
 const smallBytes = 16 * 1024
 
 type Service = FileSystem["Type"]
 
+function failureAt(path: string, error: unknown): FileError {
+  const cause = digText(error, "message") ?? "failed"
+  const message = cause.includes(path) ? cause : `${cause} '${path}'`
+  return new FileError({ code: digText(error, "code") ?? "EIO", path, message })
+}
+
 const attempt = <A>(path: string, run: () => Promise<A>): Effect.Effect<A, FileError> =>
-  Effect.uninterruptible(
-    Effect.tryPromise({
-      try: run,
-      catch: (error) => {
-        const cause = digText(error, "message") ?? "failed"
-        const message = cause.includes(path) ? cause : `${cause} '${path}'`
-        return new FileError({ code: digText(error, "code") ?? "EIO", path, message })
-      },
-    }),
-  )
+  Effect.uninterruptible(Effect.tryPromise({ try: run, catch: (error) => failureAt(path, error) }))
+
+const attemptNow = <A>(path: string, run: () => A): Effect.Effect<A, FileError> =>
+  Effect.try({ try: run, catch: (error) => failureAt(path, error) })
+
+const utf8 = new TextDecoder()
 
 function infoOf(stats: nodeFsSync.Stats): FileInfo {
   const special = stats.isSymbolicLink() ? "symlink" : "other"
@@ -60,13 +62,17 @@ const openFile = (path: string, handle: nodeFs.FileHandle, blocking?: Blocking):
       return buffer.subarray(0, filled)
     }),
   write: (position, bytes) =>
-    attempt(path, async () => {
-      let done =
-        bytes.length <= smallBytes ? (blocking?.writeSync(handle.fd, bytes, 0, bytes.length, position) ?? 0) : 0
-      while (done < bytes.length) {
-        done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten
-      }
-    }),
+    blocking !== undefined && bytes.length <= smallBytes
+      ? attemptNow(path, () => {
+          for (let done = 0; done < bytes.length; ) {
+            done += blocking.writeSync(handle.fd, bytes, done, bytes.length - done, position + done)
+          }
+        })
+      : attempt(path, async () => {
+          for (let done = 0; done < bytes.length; ) {
+            done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten
+          }
+        }),
   truncate: (size) => attempt(path, () => handle.truncate(size)),
   sync: attempt(path, () => handle.sync()),
 })
@@ -134,7 +140,7 @@ export function make(fs: FsPromises, blocking?: Blocking): Service {
     realPath: (path) => attempt(path, () => fs.realpath(path)),
     list: (path) => attempt(path, () => fs.readdir(path)),
     link: (from, to) => attempt(to, () => fs.link(from, to)),
-    readText: (path) => attempt(path, async () => new TextDecoder().decode(await fs.readFile(path))),
+    readText: (path) => attempt(path, async () => utf8.decode(await fs.readFile(path))),
     readLines: (path, maxLineBytes, range) =>
       Stream.suspend(() => {
         const framer = new LineFramer(maxLineBytes)
@@ -157,6 +163,14 @@ const statAll: Service["statAll"] = (paths) =>
     return infos
   })
 
-export const disk: Service = { ...make(nodeFs, nodeFsSync), statAll }
+export const disk: Service = {
+  ...make(nodeFs, nodeFsSync),
+  statAll,
+  blocking: {
+    readText: (path) => attemptNow(path, () => utf8.decode(nodeFsSync.readFileSync(path))),
+    list: (path) => attemptNow(path, () => nodeFsSync.readdirSync(path)),
+    stat: (path) => attemptNow(path, () => infoOf(nodeFsSync.statSync(path))),
+  },
+}
 
 export const layer: Layer.Layer<FileSystem> = Layer.succeed(FileSystem, disk)

@@ -61,6 +61,15 @@ export class FileSystem extends Context.Tag("acpmux/FileSystem")<
     /** UTF-8, without a byte order mark. */
     readonly readText: (path: string) => Effect.Effect<string, FileError>
     readonly readBlocks: (path: string, range?: ByteRange) => Stream.Stream<Buffer, FileError>
+    /**
+     * The same reads without a trip to the thread pool, which costs several times the call. They block the process,
+     * so they are only for acpmux's own small files. A file system in memory has none.
+     */
+    readonly blocking?: {
+      readonly readText: (path: string) => Effect.Effect<string, FileError>
+      readonly list: (path: string) => Effect.Effect<ReadonlyArray<string>, FileError>
+      readonly stat: (path: string) => Effect.Effect<FileInfo, FileError>
+    }
     /** One array of lines for each block read. */
     readonly readLines: (
       path: string,

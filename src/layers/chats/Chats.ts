@@ -1,5 +1,6 @@
 // The catalogue of chats. They load in the background, so a large home does not delay the first answer.
 import { join } from "node:path"
+import { setImmediate } from "node:timers/promises"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Fiber from "effect/Fiber"
@@ -14,7 +15,7 @@ import { type Chat, type ChatListener, Chats } from "../../services/Chats.ts"
 import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import { Profile } from "../../services/Profile.ts"
-import { makeKeyedLock } from "../keyedLock.ts"
+import { makeKeyedLock, makeLock } from "../keyedLock.ts"
 import { writeStored } from "../storedJson.ts"
 import { openEventLog } from "./eventLog.ts"
 import { openFolders } from "./folders.ts"
@@ -22,6 +23,9 @@ import { freeName, matchName, openNames } from "./names.ts"
 import { type ChatStore, openChat, type StoredChat } from "./openChat.ts"
 
 type Service = Chats["Type"]
+
+/** Reading a chat blocks, so a long run of them lets clients in now and then. */
+const breathe = Effect.promise(() => setImmediate())
 
 const nameOf = (chat: Chat): string => chat.state().file.name
 
@@ -35,7 +39,7 @@ const make = Effect.gen(function* () {
   const listeners = new Set<ChatListener>()
   const restless = new Set<StoredChat>()
   const lockId = makeKeyedLock()
-  const lockNames = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  const lockNames = makeLock()
 
   yield* Effect.addFinalizer(() => Effect.forEach(restless, ({ rest }) => rest, { concurrency: 8, discard: true }))
   yield* Effect.addFinalizer(() => lockNames(namesFile.save))
@@ -53,7 +57,7 @@ const make = Effect.gen(function* () {
   }
 
   const store: ChatStore = {
-    fs,
+    fs: { ...fs, ...fs.blocking },
     segmentBytes: (yield* Profile).lastGood().config.store?.segmentBytes ?? 8 * 2 ** 20,
     onRecords(chat, records) {
       for (const listener of listeners) listener(chat, records)
@@ -94,8 +98,10 @@ const make = Effect.gen(function* () {
     else if (failures.delete(id)) names.delete(id)
   }, Effect.ignore)
 
-  const loadAll = (some: Iterable<string>): Effect.Effect<void> =>
-    Effect.forEach(some, retry, { concurrency: 8, discard: true })
+  const loadAll = (some: ReadonlyArray<string>): Effect.Effect<void> =>
+    Effect.forEach(some, (id, index) => (index % 16 === 15 ? Effect.zipRight(breathe, retry(id)) : retry(id)), {
+      discard: true,
+    })
   const loading = fork(loadAll(folders.ids))
   const loaded = Effect.flatMap(Fiber.await(loading), () => loadAll([...failures.keys()]))
   const unnamed = (): Array<string> => [...names.keys()].filter((id) => names.get(id) === undefined)

@@ -4,6 +4,7 @@ import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { FileError, FileSystem } from "../../services/FileSystem.ts"
+import { makeLock } from "../keyedLock.ts"
 
 const scratchPrefix = ".scratch-"
 const replacedPrefix = ".replaced-"
@@ -26,7 +27,7 @@ export const openFolders = Effect.fnUntraced(function* (fs: FileSystem["Type"], 
   const pathOf = (name: string): string => join(root, name)
   const scratch = (): string => pathOf(scratchPrefix + randomUUID())
   const discard = (path: string): Effect.Effect<void> => Effect.ignoreLogged(fs.remove(path))
-  const withLock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  const withLock = makeLock()
   /** The renames that undo each failed change, last first. */
   const doubts = new Map<string, Array<Rename>>()
 

@@ -12,6 +12,7 @@ import { afterRestart } from "../../domain/recovery.ts"
 import { SessionFile, sessionSchema } from "../../domain/sessionFile.ts"
 import type { Chat, ChatListener, Damage } from "../../services/Chats.ts"
 import type { FileSystem } from "../../services/FileSystem.ts"
+import { makeLock } from "../keyedLock.ts"
 import { readStored, writeStored } from "../storedJson.ts"
 import { openEventLog } from "./eventLog.ts"
 import { pager } from "./page.ts"
@@ -53,7 +54,7 @@ export const openChat = Effect.fnUntraced(function* (store: ChatStore, id: strin
   }
   const { logBytes = 0, ...stored } = snapshot
   const log = yield* Effect.mapError(openEventLog(fs, join(directory, "events"), store.segmentBytes), storageFailed)
-  const withLock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  const withLock = makeLock()
   const waiters = new Set<() => void>()
   const segmentsWithBadLines = new Set<string>()
   let state = initialState(stored)
@@ -171,6 +172,7 @@ export const openChat = Effect.fnUntraced(function* (store: ChatStore, id: strin
     state = { ...state, file: { ...state.file, status: "idle" } }
   }
   saved = hasCaughtUp ? undefined : state.file
-  yield* Effect.ensuring(append(afterRestart(state), true), chat.rest)
+  const endings = afterRestart(state)
+  if (hasCaughtUp || endings.length > 0) yield* Effect.ensuring(append(endings, true), chat.rest)
   return chat
 })

@@ -6,6 +6,7 @@ import { HandoffRecord, handoffSchema } from "../../domain/handoffRecord.ts"
 import type { Damage } from "../../services/Chats.ts"
 import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
+import { makeLock } from "../keyedLock.ts"
 import { readStored, writeStored } from "../storedJson.ts"
 
 export interface IndexEntry extends Pick<HandoffRecord, "handoffId" | "handoffKey" | "state"> {
@@ -31,7 +32,7 @@ export const makeRecords: Effect.Effect<HandoffRecords, never, FileSystem | Home
   const entries = new Map<string, IndexEntry>()
   const damaged = new Map<string, StorageFailed>()
   const sync = Effect.mapError(fs.syncDirectory(folder), storageFailed)
-  const withLock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  const withLock = makeLock()
   let isLoaded = false
 
   const note = ({ handoffId, handoffKey, state, source, target }: HandoffRecord): void => {
