@@ -14,7 +14,8 @@ const kinds = {
     counts: (operation) => takesSpace.has(operation),
     goesOn: (operation) => takesSpace.has(operation),
   },
-  EIO: { code: "EIO", counts: () => true },
+  // Each change, and the first read of each kind on each path.
+  EIO: { code: "EIO", counts: (operation, isRepeat) => changes.has(operation) || !isRepeat },
   "EIO twice": {
     code: "EIO",
     counts: (operation) => changes.has(operation),
@@ -56,7 +57,7 @@ export function faultyDisk({ skipsSync = () => false } = {}) {
   function strikes(operation, path) {
     if (fault === undefined) return false
     if (fault.struck !== undefined) return fault.goesOn?.(operation, fault) === true
-    if (!fault.counts(operation)) return false
+    if (!fault.counts(operation, fault.seen.includes(`${operation} ${path}`))) return false
     if (fault.seen.push(`${operation} ${path}`) <= fault.at) return false
     fault.struck = `${operation} ${path}`
     fault.onStrike()

@@ -8,8 +8,8 @@ import { moveBack, moveOut } from "./scenarios/move.ts"
 
 const isFull = process.env.ACPMUX_SWEEP === "full"
 
-/** The quick run spreads the faults over different points. Every read is a point for EIO, so it has many more. */
-const sample = (fault, index) => (isFull ? {} : { start: index * 4, stride: fault === "EIO" ? 112 : 28 })
+/** The quick run spreads the faults over different points. Reads count for EIO too, so it has more. */
+const sample = (fault, index) => (isFull ? {} : { start: index * 4, stride: fault === "EIO" ? 56 : 28 })
 
 describe.each([
   ["a new chat and its prompts", prompt, "here"],
