@@ -21,12 +21,18 @@ import { serveBridge } from "./serveBridge.ts"
 
 const HostSocket = Schema.Struct({ host_socket: AbsolutePath, host_secret: Secret })
 
+const lingerAfterRefusal = "2 seconds"
+
 const listenFor = <R>(path: string, serve: (socket: Socket, lines: JsonLines) => Effect.Effect<void, PeerRefused, R>) =>
   listenSocket(path, (socket) => {
     const lines = jsonLines(lineChannel(socket, socket))
     return Effect.catchTag(serve(socket, lines), "PeerRefused", ({ reason }) => {
       lines.send({ ok: false, error: "refused", reason })
-      return lines.channel.drained
+      // A peer whose hello meets a closed socket gets a write error in place of the reason.
+      return Effect.zipRight(
+        lines.channel.finish,
+        Effect.asVoid(Effect.timeoutOption(lines.channel.closed, lingerAfterRefusal)),
+      )
     })
   })
 
