@@ -1,14 +1,22 @@
 import { spawn } from "node:child_process"
-import { closeSync, mkdirSync, openSync } from "node:fs"
+import { closeSync, mkdirSync, openSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type * as Scope from "effect/Scope"
+import { homeFormat, newerFormat } from "../domain/formats.ts"
 import { digText, parseJson } from "../domain/json.ts"
 import type { Channel } from "../services/Channel.ts"
 import { DaemonUnreachable } from "../services/DaemonSocket.ts"
 import type { Home } from "../services/Home.ts"
 import { connectDaemon } from "./DaemonSocket.ts"
+
+/** The daemon would refuse such a home too, but only after its log had been opened there. */
+function refusalOf(directory: string): string | undefined {
+  const path = join(directory, homeFormat.file)
+  const content = Either.try((): unknown => JSON.parse(readFileSync(path, "utf8")))
+  return newerFormat(path, Either.getOrUndefined(content), homeFormat.schema)
+}
 
 /** Starts a daemon that outlives this process, and waits until it is ready or has found another one in its home. */
 const launch = ({
@@ -21,6 +29,8 @@ const launch = ({
     const log = join(directory, "daemon.log")
     const fail = (cause: string): void =>
       resume(new DaemonUnreachable({ absent: false, message: `the daemon did not start: ${cause}` }))
+    const refusal = refusalOf(directory)
+    if (refusal !== undefined) return fail(refusal)
     try {
       mkdirSync(directory, { recursive: true, mode: 0o700 })
       const logFd = openSync(log, "a", 0o600)

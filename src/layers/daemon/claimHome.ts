@@ -4,6 +4,7 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { storageFailed } from "../../domain/errors.ts"
+import { homeFormat } from "../../domain/formats.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
 import { Home, lockPath } from "../../services/Home.ts"
 import { readStored, writeStored } from "../storedJson.ts"
@@ -13,12 +14,12 @@ export class HomeLocked extends Data.TaggedError("HomeLocked")<{ readonly messag
   readonly reason = "home.locked"
 }
 
-const format = "acpmux.home.v1"
+const format = homeFormat.schema
 
 export const claimHome = Effect.gen(function* () {
   const fs = yield* FileSystem
   const home = yield* Home
-  const path = join(home.directory, "format.json")
+  const path = join(home.directory, homeFormat.file)
   const found = yield* readStored(fs, path, format, Schema.Struct({ schema: Schema.Literal(format) }))
   yield* Effect.mapError(fs.makeDirectory(home.directory), storageFailed)
   if (!(yield* tryFileLock(lockPath(home)))) {

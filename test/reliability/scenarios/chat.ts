@@ -2,14 +2,22 @@
 import { Effect, TestClock } from "effect"
 import { expect } from "vitest"
 import { settle } from "../../layers/daemon.ts"
-import { expectOnce, listed, reaches, recordsOf, submit, timesHeard } from "./support.ts"
+import { reaches, submit } from "./actions.ts"
+import { expectOnce, listed, recordsOf, timesHeard } from "./checks.ts"
 
 const first = "!say one\n!sleep 0\n!say two"
 const second = "!chunks 6 200"
 
+/** A repeat shares the first call's outcome, so a turn that the fault has ended fails each time. */
 const prompting = (promptId, text) => (world) =>
-  Effect.map(world.here.client.prompt("work", text, { promptId, resend: true }), ({ _meta }) => {
-    world[promptId] = _meta.acpmux.status ?? "completed"
+  Effect.matchEffect(world.here.client.prompt("work", text, { promptId, resend: true }), {
+    onSuccess: ({ _meta }) => Effect.sync(() => (world[promptId] = _meta.acpmux.status ?? "completed")),
+    onFailure: (error) =>
+      Effect.filterOrFail(
+        recordsOf(world.here, "work", promptId),
+        (records) => records.at(-1)?.msg.status === "failed",
+        () => error,
+      ),
   })
 
 export const prompt = {

@@ -1,6 +1,7 @@
 import { Effect } from "effect"
 import { expect } from "vitest"
-import { listed, reaches } from "./support.ts"
+import { reaches } from "./actions.ts"
+import { listed } from "./checks.ts"
 
 const capsule = "The edited capsule."
 const rules = { autoDeny: ["execute"] }

@@ -3,12 +3,9 @@ import { dirname } from "node:path"
 import { Effect } from "effect"
 import { expect } from "vitest"
 import { projectFolder } from "../../../src/harness/claude/projectFolder.ts"
-import { move } from "../../../src/layers/mover/move.ts"
-import { socketTarget } from "../../../src/layers/mover/socketTarget.ts"
-import { localSource } from "../../../src/layers/mover/source.ts"
-import { MoveSource, MoveTarget } from "../../../src/services/Mover.ts"
 import { agent } from "../../layers/daemon.ts"
-import { expectOnce, reaches, submit, timesHeard } from "./support.ts"
+import { reaches, submit, transfer } from "./actions.ts"
+import { expectOnce, timesHeard } from "./checks.ts"
 
 const config = { harnesses: { claude: agent("claude", { modes: ["default", "bypassPermissions"] }) } }
 const hosts = { laptop: { config, userHome: "/home/laptop" }, vm: { config, userHome: "/home/vm" } }
@@ -24,16 +21,6 @@ function addToStore(world, host, content) {
   host.disk.syncAll()
   world.said.push(content)
 }
-
-const transfer = (from, to, control) =>
-  Effect.gen(function* () {
-    const wishes = { control, cwd: to.machine.project, roots: [] }
-    const request = { session: "work", wishes, interrupt: true, withFiles: false, action: "move" }
-    yield* move({ ...request, onProgress: () => Effect.void }).pipe(
-      Effect.provideService(MoveSource, yield* localSource(from.client.call)),
-      Effect.provideService(MoveTarget, socketTarget(to.client.call, to.machine.home)),
-    )
-  }).pipe(Effect.scoped, Effect.provide(from.daemon.services))
 
 const begin = (world) =>
   Effect.gen(function* () {

@@ -1,8 +1,7 @@
-import { Effect, Fiber } from "effect"
+import { Effect } from "effect"
 import { expect } from "vitest"
-import { until } from "../../layers/daemon.ts"
 
-/** A prompt that tells the agent's history apart from a first hearing ends in its own text. */
+/** History that is told to a fresh agent may quote a prompt too, but never ends in it. */
 export const timesHeard = (world, text) =>
   world.all.flatMap(({ machine }) => machine.heard).filter((prompt) => prompt.endsWith(text)).length
 
@@ -10,18 +9,6 @@ export const listed = ({ client }) => Effect.map(client.call("_acpmux/sessions",
 
 export const recordsOf = ({ client }, sessionId, promptId) =>
   Effect.map(client.events(sessionId, "mux"), (events) => events.filter(({ msg }) => msg.promptId === promptId))
-
-/** Sends a prompt as a client that may have sent it before, and waits only until it is accepted. */
-export const submit = ({ client }, sessionId, promptId, text) =>
-  Effect.gen(function* () {
-    const answer = yield* client.begin(sessionId, text, { promptId, resend: true })
-    if (!client.notified("_acpmux/prompt_accepted").some((each) => each.promptId === promptId))
-      yield* Fiber.join(answer)
-  })
-
-/** Waits for a state of the chat. */
-export const reaches = (host, sessionId, holds) =>
-  until(() => Effect.map(host.client.info(sessionId), (info) => holds(info) && info))
 
 /** No prompt is sent twice or before it is on disk, and one that did not run is reported as failed. */
 export const expectOnce = (world, host, sessionId, promptId, text, { hasEnded }) =>
