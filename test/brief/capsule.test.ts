@@ -42,9 +42,9 @@ describe.each(Object.keys(formats))("a chat in the format of %s", (format) => {
     assert.strictEqual(sectionOf(text, "later-instructions"), "<asked>May I drop Python 2?</asked><said>yes</said>")
     assert.strictEqual(sectionOf(text, "current-task"), "Now the error messages")
     const since = "<asked>Done. Want me to translate them too?</asked><said>Sure, go ahead</said>"
-    assert.strictEqual(sectionOf(text, "answered-since"), since)
+    assert.strictEqual(sectionOf(text, "said-since"), since)
     const next = await capsuleOf(format, (write) => turn(write, text))
-    assert.strictEqual(sectionOf(next.text, "answered-since"), since)
+    assert.strictEqual(sectionOf(next.text, "said-since"), since)
   })
 
   it("keeps its rules among thousands of nudges, and counts what it cuts", async () => {

@@ -94,12 +94,17 @@ it("is printed at a usage limit, and carries the prompts held behind it", async 
   const [, command] = /acpmux (continue .*)/.exec((await limited).stderr)
 
   const { stdout, stderr } = await user.ok(command.split(" "))
-  assert.include(stderr, "1 queued prompt")
+  assert.match(stdout, /queued +1 prompt/)
+  assert.include(stderr, "fix still holds 1 prompt")
   const { capsule } = await user.json(["continue", "--handoff", idIn(stdout)])
   assert.include(capsule.text, "The previous agent hit a usage limit: You've hit your usage limit.\n")
   assert.notInclude(capsule.text, "acpmux continue")
   assert.strictEqual(sectionOf(capsule.text, "queued-prompts"), "<said>Then the docs</said>")
   assert.lengthOf((await user.json(["queue", "fix"])).queue, 1)
+
+  await eventually(async () => (await user.json(["show", "fix-beta"])).lastTurn)
+  const back = await user.json(["continue", "fix-beta", "--to", "alpha"])
+  assert.strictEqual(sectionOf(back.capsule.text, "said-since"), "<said>Then the docs</said>")
 })
 
 describe.runIf(process.platform === "linux")("on a terminal", () => {

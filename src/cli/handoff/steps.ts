@@ -79,7 +79,7 @@ export function handoffSteps(client: FollowingClient) {
     const left = yield* info(source.sessionId)
     if (left._tag === "Some" && left.value.queued > 0) {
       yield* tell(
-        `The capsule includes ${plural(left.value.queued, "queued prompt")}, still held in the source: acpmux queue ${source.name}`,
+        `${source.name} still holds ${plural(left.value.queued, "prompt")}. See: acpmux queue ${source.name}`,
         "yellow",
       )
     }

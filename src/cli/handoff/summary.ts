@@ -1,6 +1,6 @@
 import { unpack } from "../../domain/brief/markup.ts"
 import type { Handoff } from "../../domain/handoff.ts"
-import { abbreviate } from "../../domain/text.ts"
+import { abbreviate, plural } from "../../domain/text.ts"
 import { oneLine, tilde } from "../support/output.ts"
 
 const indent = " ".repeat(14)
@@ -18,13 +18,15 @@ export function describeHandoff({ handoffId, state, revision, source, target, ca
   const covered = (item: string): string =>
     target.coverage.find((entry) => entry.item === item && entry.status !== "omitted")?.detail ?? ""
   const secrets = Object.entries(capsule.redactions).map(([kind, count]) => (count === 1 ? kind : `${kind} ×${count}`))
+  const { task = "", queued = [] } = unpack(capsule.text) ?? {}
   const rows = {
     from: `${source.name} on ${source.harness}, in ${tilde(source.cwd)}`,
     to: `${target.name} on ${target.harness}`,
     task: abbreviate(
-      unpack(capsule.text)?.task?.replace(/^<asked>(.*)<\/asked>/, (_, asked: string) => `(${asked.slice(-70)})`) ?? "",
+      task.replace(/^<asked>(.*)<\/asked>/, (_, asked: string) => `(${asked.slice(-70)})`),
       120,
     ),
+    queued: queued.length === 0 ? "" : plural(queued.length, "prompt"),
     capsule: `${Buffer.byteLength(capsule.text).toLocaleString("en")} of ${capsule.maxBytes.toLocaleString("en")} bytes`,
     transcript: covered("transcript") || "empty",
     plan: covered("plan"),

@@ -15,7 +15,8 @@ export const sanitize = (text: string): string =>
   })
 
 /** For one cell or one line, which must not start another. */
-export const oneLine = (text: string): string => sanitize(text).replace(/[\n\t]+/g, " ")
+export const oneLine = (text: string): string =>
+  /^[ -~]*$/.test(text) ? text : sanitize(text).replace(/[\n\t]+/g, " ")
 
 export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan"
 
@@ -54,9 +55,9 @@ export const printJson = (value: unknown): Effect.Effect<void> =>
 export const printTable = (rows: ReadonlyArray<ReadonlyArray<string>>, hasHeader: boolean): Effect.Effect<void> =>
   Effect.sync(() => {
     const cells = rows.map((row) => row.map(oneLine))
-    const widths: Array<number> = []
-    for (const row of cells)
-      for (const [index, cell] of row.entries()) widths[index] = Math.max(widths[index] ?? 0, cell.length)
+    const widths = (cells[0] ?? []).map((_, column) =>
+      cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
+    )
     const width = hasHeader && process.stdout.isTTY ? process.stdout.columns || 80 : Infinity
     const lines = cells.map((row, index) => {
       const line = row
@@ -79,18 +80,15 @@ export const stdoutDrained: Effect.Effect<void> = Effect.suspend(() =>
     : Effect.void,
 )
 
+const userHome = homedir()
+
 /** A path under the user's home, as a shell would shorten it. */
 export const tilde = (path: string): string =>
-  `${path}/`.startsWith(`${homedir()}/`) ? `~${path.slice(homedir().length)}` : path
+  `${path}/`.startsWith(`${userHome}/`) ? `~${path.slice(userHome.length)}` : path
 
 export function age(at: number): string {
   const seconds = Math.max(0, (Date.now() - at) / 1000)
-  const [unit, size] = (
-    [
-      ["d", 86_400],
-      ["h", 3600],
-      ["m", 60],
-    ] as const
-  ).find(([, each]) => seconds >= each) ?? ["s", 1]
-  return `${Math.floor(seconds / size)}${unit}`
+  if (seconds >= 86_400) return `${Math.floor(seconds / 86_400)}d`
+  if (seconds >= 3600) return `${Math.floor(seconds / 3600)}h`
+  return seconds >= 60 ? `${Math.floor(seconds / 60)}m` : `${Math.floor(seconds)}s`
 }

@@ -270,7 +270,7 @@ export class Digester {
 
   /** Without this, each handoff would bury the original request one level deeper. */
   private inherit(capsule: Unpacked, seq: number): void {
-    const { original, instructions, task, answers, added, summary, proposal, plan, files } = capsule
+    const { original, instructions, task, answers, queued, added, summary, proposal, plan, files } = capsule
     this.state.messages.addPrompt(`[A brief of the work before this point.]\n${added}`.trim(), seq)
     if (task === undefined) this.request(added)
     else if (!isNudge(added)) this.decision(added)
@@ -278,6 +278,7 @@ export class Digester {
       for (const each of words.toReversed())
         this.state.shortlist.add({ ...each, back: this.state.said++ }, isDecision(each))
     }
+    for (const { text } of queued.toReversed()) this.decision(text)
     keep(answers)
     if (task !== undefined) this.request(task)
     keep(instructions)

@@ -78,7 +78,7 @@ function leadOf({ id, name, harness, cwd, queued }: Source, { stop }: Digest, pu
 
 function cutsOf(digest: Digest, written: ReadonlyMap<Tag, Written>, { omitted, context }: Transcript): Array<string> {
   const { instructions, droppedInstructions, files } = digest
-  const shown = (written.get("later-instructions")?.shown ?? 0) + (written.get("answered-since")?.shown ?? 0)
+  const shown = (written.get("later-instructions")?.shown ?? 0) + (written.get("said-since")?.shown ?? 0)
   const unshown = instructions.length + droppedInstructions - shown
   const shortened = [...written].flatMap(([tag, { isWhole }]) => (isWhole ? [] : tag))
   return [
@@ -99,7 +99,7 @@ const priority: ReadonlyArray<Tag> = [
   "plan-steps",
   "queued-prompts",
   "current-task",
-  "answered-since",
+  "said-since",
   "original-request",
   "later-instructions",
   "earlier-summary",

@@ -7,7 +7,7 @@ const tags = [
   "said",
   "asked",
   "current-task",
-  "answered-since",
+  "said-since",
   "queued-prompts",
   "earlier-summary",
   "written-plan",
@@ -39,6 +39,7 @@ export interface Unpacked {
   readonly instructions: ReadonlyArray<{ readonly text: string; readonly asked: string | undefined }>
   readonly task: string | undefined
   readonly answers: Unpacked["instructions"]
+  readonly queued: Unpacked["instructions"]
   readonly added: string
   readonly summary: string | undefined
   readonly proposal: string | undefined
@@ -71,7 +72,8 @@ export function unpack(text: string): Unpacked | undefined {
     original: body("original-request"),
     instructions: words("later-instructions"),
     task: body("current-task"),
-    answers: words("answered-since"),
+    answers: words("said-since"),
+    queued: words("queued-prompts"),
     added: added.trim(),
     summary: body("earlier-summary"),
     proposal: body("written-plan"),

@@ -125,7 +125,7 @@ export function sectionsOf(digest: Digest, { queued, git }: Present): Array<Sect
     ["still-failing", 4000, 8000, evenly(failing, failure)],
     ["git-state", 1500, 4000, list(git.map(oneLine))],
     ["current-task", 7000, 56_000, prose(task)],
-    ["answered-since", 1000, 12_000, instructions(digest.instructions.filter(isSince))],
+    ["said-since", 1000, 12_000, instructions(digest.instructions.filter(isSince))],
     ["queued-prompts", 2000, 24_000, evenly(queued, (text, bytes) => inline("said", within(bytes - 13, text, gist)))],
   ]
   return all.map(([tag, share, most, write]) => ({ tag, share, most, write }))

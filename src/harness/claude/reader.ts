@@ -115,7 +115,10 @@ function backwards(digester: Digester): BackwardReader {
     // The last lines are always parsed, because one may be torn.
     line: (line) => (digester.hasBegun && skim(line) ? undefined : parse(line)),
     release: () => results.copyLines(),
-    end: () => void rewinds.reach(root),
+    end() {
+      rewinds.reach(root)
+      return undefined
+    },
   }
 }
 

@@ -30,7 +30,7 @@ export interface Found {
   readonly entry: Entry
 }
 
-export interface Catalogue {
+interface Catalogue {
   /** Newest first. It opens no file. */
   readonly search: (table: ProfileTable, accepts: (id: string) => boolean) => Effect.Effect<Array<Entry>>
   /** The chat in each, or else the reason why it holds none. */

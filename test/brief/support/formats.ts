@@ -207,8 +207,18 @@ function acpmux({ id, cwd, random }) {
   return {
     path: `.acpmux/sessions/${id}/events/000001.ndjson`,
     sessionFile: () => ({
-      ...{ schema: "acpmux.session.v1", id, name: `chat-${id.slice(0, 8)}`, harness: "alpha", family: "alpha", cwd },
-      ...{ status: "idle", createdAt: 1, updatedAt: 1, lastSeq: seq, settledSeq: seq, turnCount: 1 },
+      schema: "acpmux.session.v1",
+      id,
+      name: `chat-${id.slice(0, 8)}`,
+      harness: "alpha",
+      family: "alpha",
+      cwd,
+      status: "idle",
+      createdAt: 1,
+      updatedAt: 1,
+      lastSeq: seq,
+      settledSeq: seq,
+      turnCount: 1,
     }),
     open: () => [record("mux", "created", {})],
     prompt: (text) => [record("mux", "user_message", { text, turnId: (turnId = random.uuid()), promptId: turnId })],
@@ -244,6 +254,6 @@ export const storeFormats = {
   "first Codex": (chat) => codex(chat, "bare"),
 }
 
-export const formats: Record<string, (chat) => Record<string, any>> = { ...storeFormats, acpmux }
+export const formats = { ...storeFormats, acpmux }
 
 export const jsonLines = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join("")
