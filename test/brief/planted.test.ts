@@ -28,7 +28,9 @@ describe.each(Object.keys(formats))("in the format of %s", (format) => {
         const { capsule } = await user.json(["continue", id, "--to", "beta"])
         assert.deepStrictEqual(faultsIn(capsule.text), [], id)
         assert.isAtMost(Buffer.byteLength(capsule.text), 65_536)
-        assert.include(statSync(path), { size: before.size, mtimeMs: before.mtimeMs })
+        assert.strictEqual(statSync(path).size, before.size)
+        // The daemon opens a log of its own for writing, but never an agent's store.
+        if (format !== "acpmux") assert.strictEqual(statSync(path).mtimeMs, before.mtimeMs)
         await user.ok(["close", (await user.json(["ls"])).sessions.find(({ harness }) => harness === "beta").name])
         if (format === "acpmux") await user.ok(["rm", id])
         else unlinkSync(path)
