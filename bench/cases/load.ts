@@ -112,8 +112,6 @@ async function streaming(user) {
   }).finally(() => agents.forEach((agent) => agent.kill()))
 
   await user.ok(["ls"])
-  const pid = await user.daemonPid()
-  const before = memoryOf(pid)
   const relayed = await chunkDelays(async (onUpdate) =>
     prompter((await busyClient(user.socket, onUpdate)).call, { cwd: user.project, harness: "alpha" }),
   )
@@ -121,8 +119,21 @@ async function streaming(user) {
   const figure = ({ p50, p99 }) => `median ${ms(p50)}, p99 ${ms(p99)}`
   report("A chunk straight from its agent; 50 agents, 50 chunks a second each", figure(direct))
   report("The same through the daemon", `${figure(relayed)}: ${ms(added)} more`, "under 10 ms more", added < 10)
-  const each = (memoryOf(pid) - before) / 50
-  report("Memory for each idle chat with its agent running", `${Math.round(each * 1024)} KiB`, "under 1 MiB", each < 1)
+
+  // The first chats also pay for the heap that the daemon works in, so the next ones are measured.
+  const pid = await user.daemonPid()
+  const before = memoryOf(pid)
+  const { call } = await busyClient(user.socket)
+  for (let index = 0; index < 50; index++) {
+    await (await prompter(call, { cwd: user.project, harness: "alpha" }))([{ type: "text", text: "!chunks 200" }])
+  }
+  const each = Math.max(0, memoryOf(pid) - before) / 50
+  report(
+    "Memory for each further idle chat whose agent runs",
+    `${Math.round(each * 1024)} KiB`,
+    "under 1 MiB",
+    each < 1,
+  )
 }
 
 export async function run() {

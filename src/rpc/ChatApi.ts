@@ -14,7 +14,13 @@ const Text = Schema.String
 const Flag = Schema.Boolean
 const error = ChatError
 const PageError = Schema.Union(LookupError, CursorFuture)
-const Listing = Schema.Struct({ sessions: Schema.Array(Summary), nextCursor: Schema.optional(Text) })
+const Listing = Schema.Struct({
+  sessions: Schema.Array(Summary),
+  nextCursor: Schema.optional(Text),
+  unreadable: Schema.optional(
+    Schema.Int.annotations({ description: "How many chats are left out because they are damaged" }),
+  ),
+})
 const Draft = Schema.Struct({ sessionId: Text, draft: Schema.NullOr(Text) })
 
 export const ChatApi = RpcGroup.make(

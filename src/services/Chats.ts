@@ -63,6 +63,9 @@ export class Chats extends Context.Tag("acpmux/Chats")<
     /** Most recently changed first. */
     readonly all: Effect.Effect<ReadonlyArray<Chat>>
     readonly count: () => number
+    /** How many of them are not in `all`, because they could not be read. */
+    readonly unreadable: () => number
+    /** Reads every chat to its end. */
     readonly damage: Effect.Effect<ReadonlyArray<Damage>>
     /** A private folder with an empty events/, in which to build a chat. Unless installed, it goes with the scope. */
     readonly stage: Effect.Effect<string, StorageFailed, Scope.Scope>

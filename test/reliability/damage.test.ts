@@ -85,7 +85,7 @@ describe("a damaged chat", () => {
       const { disk, paths, rewrite, restart } = yield* stoppedHome
       rewrite(paths.session, () => "")
       const { client } = yield* restart
-      expect(yield* damageOf(client)).toHaveLength(1)
+      expect((yield* client.call("_acpmux/sessions", {})).unreadable).toBe(1)
       disk.renameSync(paths.folder, "/elsewhere")
       expect(yield* damageOf(client)).toEqual([])
       yield* client.newChat({ name: "fix" })

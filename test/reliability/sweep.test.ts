@@ -4,7 +4,7 @@ import { faults, sweep } from "../layers/sweep.ts"
 import { permission, prompt, queue } from "./scenarios/chat.ts"
 import { consent } from "./scenarios/consent.ts"
 import { handoff } from "./scenarios/handoff.ts"
-import { moveBack, moveOut } from "./scenarios/move.ts"
+import { moveAbandoned, moveBack, moveOut } from "./scenarios/move.ts"
 
 const isFull = process.env.ACPMUX_SWEEP === "full"
 
@@ -19,6 +19,7 @@ describe.each([
   ["grant and revoke", consent, "here"],
   ["the source of a move", moveOut, "laptop"],
   ["the target of a move", moveOut, "vm"],
+  ["the source of a move that the watchdog settles", moveAbandoned, "laptop"],
   ["the source of a move back", moveBack, "vm"],
   ["the target of a move back", moveBack, "laptop"],
 ])("%s", (name, scenario, side) => {

@@ -159,6 +159,7 @@ const make = Effect.gen(function* () {
       [...chats.values()].sort((a, b) => b.state().file.updatedAt - a.state().file.updatedAt || (a.id < b.id ? 1 : -1)),
     ),
     count: () => names.size,
+    unreadable: () => failures.size,
     damage: Effect.gen(function* () {
       yield* loaded
       const unread = [...failures].map(([id, { message }]) => ({ path: folders.pathOf(id), problem: message }))

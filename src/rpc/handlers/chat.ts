@@ -19,7 +19,13 @@ export const layer = ChatApi.middleware(WithCaller).toLayer(
     const permissions = yield* Permissions
     const feed = yield* Feed
 
-    const list = (cursor?: string) => Effect.flatMap(chats.all, (all) => listPage(all, cursor, feed.summary))
+    const list = (cursor?: string) =>
+      Effect.flatMap(chats.all, (all) =>
+        Effect.map(listPage(all, cursor, feed.summary), (page) => ({
+          ...page,
+          unreadable: chats.unreadable() || undefined,
+        })),
+      )
     const draftOf = (chat: Chat) => ({ sessionId: chat.id, draft: chat.state().file.composerDraft ?? null })
 
     const change = Effect.fnUntraced(function* (

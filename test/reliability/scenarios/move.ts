@@ -1,6 +1,6 @@
 // A guarded move by the real mover. The chat has an agent's store, and a prompt in its queue that must run once.
 import { dirname } from "node:path"
-import { Effect } from "effect"
+import { Effect, TestClock } from "effect"
 import { expect } from "vitest"
 import { projectFolder } from "../../../src/harness/claude/projectFolder.ts"
 import { agent } from "../../layers/daemon.ts"
@@ -82,6 +82,24 @@ function moving(fromName, toName, control, setUp) {
 }
 
 export const moveOut = moving("laptop", "vm", "peer", begin)
+
+/** After a fault the mover stays away, until the source's watchdog has had its turn. */
+export const moveAbandoned = {
+  ...moveOut,
+  steps: {
+    move: (world) =>
+      Effect.gen(function* () {
+        const { laptop, vm } = world
+        if (world.struck !== undefined) {
+          laptop.machine.sockets.set(vm.machine.home, vm.daemon)
+          yield* TestClock.adjust("301 seconds")
+          yield* reaches(laptop, "work", (info) => info.moving === null)
+          yield* moveOut.check(world, () => false)
+        }
+        yield* moveOut.steps.move(world)
+      }),
+  },
+}
 
 export const moveBack = moving("vm", "laptop", "web", (world) =>
   Effect.gen(function* () {
