@@ -31,5 +31,5 @@ export function checkFrames(sent, heard) {
     }
     used.add(name)
   }
-  return [...used].sort()
+  return [...used]
 }

@@ -25,7 +25,7 @@ describe.each([
   }
 
   test("asks before a change, also after an idle stop, and remembers the chat", async () => {
-    const { model, user, run, note } = await setUp({ config: { agents: { idleSeconds: 0.2 } } })
+    const { model, user, run, note } = await setUp({ config: { agents: { idleSeconds: 0.2 } }, env: { CLAUDECODE: "1" } })
     writeFiles(user.home, { ".claude/settings.json": '{"permissions":{"defaultMode":"acceptEdits"}}' })
     model.reply({ say: "First answer." })
     await run("First prompt.")
@@ -109,12 +109,16 @@ describe.each([
     expect(stderr).toContain(`acpmux continue fix --to ${other} --start`)
   })
 
-  test("fails the turn when its model refuses the request", async () => {
-    const { model, run } = await setUp()
+  test("fails the turn when its model refuses the request, but not when a retry gets through", async () => {
+    const { model, user, run } = await setUp()
     model.reply(...Array(20).fill({ status: 400, error: { type: "invalid_request_error", message: "No such walrus" } }))
     const { code, stderr } = await run("First prompt.")
     expect(stderr).toContain("No such walrus")
     expect(code).toBe(1)
+
+    model.forget()
+    model.reply({ status: 500, error: { type: "api_error", message: "Try again" } }, { say: "Through." })
+    expect((await user.ok(["send", "fix", "--again"])).stdout).toContain("Through.")
   })
 
   test("when logged out, names a command that logs in, and works after a login", async () => {

@@ -2,14 +2,16 @@
 import { once } from "node:events"
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs"
 import { createServer } from "node:http"
+import { connect } from "node:net"
 import { join } from "node:path"
+import { pipeline } from "node:stream"
+import { TLSSocket } from "node:tls"
 import { expect, onTestFinished, test } from "vitest"
 import { eventually } from "../support/scratch.ts"
 import { agentNode, mockModel, realUser, toolBin, writeFiles } from "./support/rig.ts"
 
-async function listen(...address) {
-  const server = createServer((_, reply) => reply.end("reached"))
-  await once(server.listen(...address), "listening")
+async function listen(server = createServer((_, reply) => reply.end("reached"))) {
+  await once(server.listen(0, "127.0.0.1"), "listening")
   onTestFinished(() => void server.close())
   return server.address().port
 }
@@ -29,7 +31,7 @@ async function received(prepare) {
 const read = (...path) => readFileSync(join(...path), "utf8")
 
 test("Claude works in the sandbox, and each thing that it must not do works only once the chat is claimed", async () => {
-  const [open, shut] = [await listen(0, "127.0.0.1"), await listen(0, "127.0.0.1")]
+  const [open, shut] = [await listen(), await listen()]
   const { model, user } = await received(async (user) => {
     user.configure({ harnesses: {}, sandbox: { allowHosts: [`localhost:${open}`] } })
     Object.assign(user.env, { DISPLAY: ":77", DEPLOY_TOKEN: "secret" })
@@ -113,6 +115,40 @@ test("a received chat asks despite the user's own allow rules, and loads nothing
   expect(readdirSync(user.project).filter((name) => name.endsWith("-ran"))).toEqual([])
   expect(model.requests.at(-1).text).toMatch(/(?=.*My rule\.)(?=.*Rule of the project\.)^/s)
   expect(model.everything.join()).not.toContain("the private words")
+})
+
+test("a confined Claude reaches its model over HTTPS through the user's proxy, with a subscription login", async () => {
+  const tunnels = []
+  const { model, user } = await received(async (user) => {
+    const certificate = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=model.test"
+    await user.exec("openssl", [...certificate.split(" "), "-addext", "subjectAltName=DNS:model.test"], { cwd: user.home })
+    const tls = { isServer: true, key: read(user.home, "key.pem"), cert: read(user.home, "cert.pem") }
+    const modelPort = new URL(user.env.ANTHROPIC_BASE_URL).port
+    // The user's proxy. Whatever it is asked for, the mock model answers.
+    const proxy = createServer().on("connect", ({ url }, socket) => {
+      tunnels.push(url)
+      socket.write("HTTP/1.1 200 OK\r\n\r\n")
+      const secure = new TLSSocket(socket, tls)
+      pipeline(secure, connect(modelPort, "127.0.0.1"), secure, () => {})
+    })
+    Object.assign(user.env, {
+      ANTHROPIC_API_KEY: undefined,
+      ANTHROPIC_BASE_URL: "https://model.test",
+      HTTPS_PROXY: `http://127.0.0.1:${await listen(proxy)}`,
+      NODE_EXTRA_CA_CERTS: join(user.home, "cert.pem"),
+    })
+    const claudeAiOauth = {
+      accessToken: "made-up-access",
+      refreshToken: "made-up-refresh",
+      expiresAt: Date.now() + 3_600_000,
+      scopes: ["user:inference"],
+      subscriptionType: "max",
+    }
+    writeFiles(user.home, { ".claude/.credentials.json": JSON.stringify({ claudeAiOauth }) })
+  })
+  expect((await user.ok(["send", "fix", "Go on."])).stdout).toBe("Done.\n")
+  expect(model.requests[1].headers.authorization).toBe("Bearer made-up-access")
+  expect([...new Set(tunnels)]).toEqual(["model.test:443"])
 })
 
 test("a confined Claude ends with a killed daemon, which leaves nothing behind and loses no turn", async () => {

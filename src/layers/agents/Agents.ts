@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as FiberMap from "effect/FiberMap"
 import * as FiberSet from "effect/FiberSet"
@@ -67,13 +68,13 @@ const make = Effect.gen(function* () {
     const table = yield* profile.current
     const { file } = chat.state()
     const { command, wishes } = yield* planLaunch(table, file)
-    let pid: number | undefined
-    yield* Effect.addFinalizer(() => (pid === undefined ? Effect.void : ledger.leave(pid)))
+    // Opened before the spawn, so that it closes after the process has ended.
+    const afterExit = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
     const child = yield* Effect.mapError(processes.spawn(command), (error) =>
       spawnFailure(file, command.argv[0], error),
     )
-    pid = child.pid
-    yield* ledger.enter(pid)
+    yield* Scope.addFinalizer(afterExit, ledger.leave(child.pid))
+    yield* ledger.enter(child.pid)
     const link = yield* openLink(chat, child)
     const seconds = table.config.agents?.startSeconds ?? 60
     const records = yield* Effect.timeoutFail(handshake(link, table, file, wishes), {

@@ -18,7 +18,7 @@ import { dialects } from "./dialects.ts"
  */
 function scriptedModel(dialect) {
   const script = []
-  /** The requests of turns, without side requests such as titles: `{body, text, userTexts, toolResults}`. */
+  /** The requests of turns, without side requests such as titles: `{body, headers, text, userTexts, toolResults}`. */
   const requests = []
   /** The text of every request. */
   const everything = []
@@ -29,7 +29,7 @@ function scriptedModel(dialect) {
     const isTurn = dialect.isTurn(body, request.headers)
     everything.push(raw)
     if (isTurn) {
-      requests.push({ body, text: raw, userTexts: dialect.userTexts(body), toolResults: dialect.toolResults(body) })
+      requests.push({ body, headers: request.headers, text: raw, userTexts: dialect.userTexts(body), toolResults: dialect.toolResults(body) })
     }
     const parts = [isTurn ? (script.shift() ?? { say: "Done." }) : { say: '{"title":"A test chat"}' }].flat()
     const [{ status, error, headers }] = parts
@@ -50,7 +50,10 @@ function scriptedModel(dialect) {
     response.end()
   }
 
-  return { path: dialect.path, answer, requests, everything, reply: (...replies) => void script.push(...replies) }
+  const reply = (...replies) => void script.push(...replies)
+  /** Drops the replies that are left. */
+  const forget = () => void script.splice(0)
+  return { path: dialect.path, answer, requests, everything, reply, forget }
 }
 
 export async function startMockModel() {
