@@ -25,7 +25,10 @@ describe.each([
   }
 
   test("asks before a change, also after an idle stop, and remembers the chat", async () => {
-    const { model, user, run, note } = await setUp({ config: { agents: { idleSeconds: 0.2 } }, env: { CLAUDECODE: "1" } })
+    const { model, user, run, note } = await setUp({
+      config: { agents: { idleSeconds: 0.2 } },
+      env: { CLAUDECODE: "1" },
+    })
     writeFiles(user.home, { ".claude/settings.json": '{"permissions":{"defaultMode":"acceptEdits"}}' })
     model.reply({ say: "First answer." })
     await run("First prompt.")

@@ -121,7 +121,9 @@ test("a confined Claude reaches its model over HTTPS through the user's proxy, w
   const tunnels = []
   const { model, user } = await received(async (user) => {
     const certificate = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=model.test"
-    await user.exec("openssl", [...certificate.split(" "), "-addext", "subjectAltName=DNS:model.test"], { cwd: user.home })
+    await user.exec("openssl", [...certificate.split(" "), "-addext", "subjectAltName=DNS:model.test"], {
+      cwd: user.home,
+    })
     const tls = { isServer: true, key: read(user.home, "key.pem"), cert: read(user.home, "cert.pem") }
     const modelPort = new URL(user.env.ANTHROPIC_BASE_URL).port
     // The user's proxy. Whatever it is asked for, the mock model answers.

@@ -29,7 +29,13 @@ function scriptedModel(dialect) {
     const isTurn = dialect.isTurn(body, request.headers)
     everything.push(raw)
     if (isTurn) {
-      requests.push({ body, headers: request.headers, text: raw, userTexts: dialect.userTexts(body), toolResults: dialect.toolResults(body) })
+      requests.push({
+        body,
+        headers: request.headers,
+        text: raw,
+        userTexts: dialect.userTexts(body),
+        toolResults: dialect.toolResults(body),
+      })
     }
     const parts = [isTurn ? (script.shift() ?? { say: "Done." }) : { say: '{"title":"A test chat"}' }].flat()
     const [{ status, error, headers }] = parts
