@@ -434,6 +434,24 @@ describe("what spawns", () => {
   )
 })
 
+it.scoped("a claim makes the sender's prompts local, and they run only once released", () =>
+  Effect.gen(function* () {
+    const { there, bundle, sessionId } = yield* packed({ harness: "claude" })
+    yield* there.trust()
+    yield* land(there, withRecords(bundle, [["queued", { promptId: "p", turnId: "t", text: "Go" }]]), "web")
+    // This machine has no sandbox, so the agent does not start.
+    yield* until(() => Effect.map(there.client.info(sessionId), ({ queue }) => queue[0].held))
+    const claimed = yield* until(() =>
+      Effect.orElseSucceed(there.client.call("_acpmux/claim", { sessionId }), () => false),
+    )
+    expect(claimed.queue).toMatchObject([{ prompt: "Go", held: true }])
+    yield* there.restart
+    expect(there.machine.spawned).toEqual([])
+    yield* resume(there, sessionId)
+    expect(there.machine.heard).toEqual([expect.stringMatching(/Go$/)])
+  }),
+)
+
 describe("the guard itself", () => {
   it.scoped("is refused unless it has a control and real roots strictly under the home", () =>
     Effect.gen(function* () {
@@ -450,8 +468,9 @@ describe("the guard itself", () => {
 
       const names = ["", "..", "home", ".hidden", ".hidden/work", "visible", ".acpmux", "missing", "file"]
       const roots = ["/", "project", "", ...[...names, "dotfiles", "agents/codex", "agents/codex/sessions"].map(at)]
+      const malformed = [null, true, "web", [], {}, { control: "web" }, { roots: [project] }]
       const guards = [
-        ...[null, true, "web", [], {}, { control: "web" }, { roots: [project] }],
+        ...malformed,
         ...["local", "Web", null].map((control) => ({ control, roots: [project] })),
         ...[[], project, [1], Array(17).fill(project)].map((given) => ({ control: "web", roots: given })),
         { control: "web", roots: [project], extra: 1 },

@@ -15,7 +15,7 @@ import {
   withRecords,
   withSession,
 } from "./daemons.ts"
-import { fuzzing } from "./support.ts"
+import { fuzzing, oneOf } from "./support.ts"
 
 const junk = fc.jsonValue({ maxDepth: 2 })
 /** Mostly a value that passes, so that many runs get past every check; else a wider one, or junk. */
@@ -82,11 +82,11 @@ const sessionFields = someOf({
 const id = mostly(["a", "b", "c"], "", null)
 const script = "!ask execute Deploy"
 const queueRecord = fc.tuple(
-  fc.constantFrom(
-    ...["queued", "queued", "queued", "queued", "queue_updated", "queue_order", "queue_paused", "queue_resumed"],
-    ...["dequeued", "queue_removed", "user_message", "turn_started", "transfer_out", "transferred", "imported"],
-    ...["policy", "rules", "mode", "config", "claimed", "resumed", "remote_control_restored"],
-  ),
+  oneOf(`
+    queued queued queued queued queue_updated queue_order queue_paused queue_resumed
+    dequeued queue_removed user_message turn_started transfer_out transferred imported
+    policy rules mode config claimed resumed remote_control_restored
+  `),
   fc.record({
     promptId: id,
     turnId: id,

@@ -6,7 +6,7 @@ import { LineFramer } from "../../src/domain/lines.ts"
 import { travel as claude } from "../../src/harness/claude/travel.ts"
 import { travel as codex } from "../../src/harness/codex/travel.ts"
 import { storeFilter } from "../../src/harness/storeFilter.ts"
-import { fuzzing, jsonLines, parseLines } from "./support.ts"
+import { fuzzing, jsonLines, oneOf, parseLines } from "./support.ts"
 
 const sid = "0123abcd-session"
 
@@ -180,15 +180,15 @@ test.each([
   ["Claude", claude],
   ["Codex", codex],
 ])("whatever a %s store holds, the filter gives JSON objects, no mode, and nothing more to take out", (_, travel) => {
-  const word = fc.constantFrom(
-    ...["user", "assistant", "system", "attachment", "developer", "message", "tool_use", "CronCreate", "Read"],
-    ...["permission-mode", "Permission_Mode", "turn_context", "response_item", "event_msg", "compacted", "__proto__"],
-    ...["thread_settings_applied", "queued_command", "compact_boundary"],
-  )
-  const key = fc.constantFrom(
-    ...["type", "subtype", "role", "name", "id", "uuid", "ordinal", "cwd", "permissionMode", "toolUseResult"],
-    ...["message", "content", "payload", "attachment", "replacement_history", "__proto__", "toString"],
-  )
+  const word = oneOf(`
+    user assistant system attachment developer message tool_use CronCreate Read
+    permission-mode Permission_Mode turn_context response_item event_msg compacted __proto__
+    thread_settings_applied queued_command compact_boundary
+  `)
+  const key = oneOf(`
+    type subtype role name id uuid ordinal cwd permissionMode toolUseResult
+    message content payload attachment replacement_history __proto__ toString
+  `)
   const { value } = fc.letrec((tie) => ({
     value: fc.oneof(
       { maxDepth: 4 },

@@ -5,9 +5,8 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import type { Activity } from "../../domain/activity.ts"
-import { type Actor, requireLocalPerson } from "../../domain/actor.ts"
+import type { Actor } from "../../domain/actor.ts"
 import { checkEpoch, sessionPath } from "../../domain/bundle.ts"
-import { requireUnfrozen } from "../../domain/chatState.ts"
 import { storageFailed } from "../../domain/errors.ts"
 import { mux } from "../../domain/events.ts"
 import { decode, digText, parseJson } from "../../domain/json.ts"
@@ -17,7 +16,6 @@ import type { SessionFile } from "../../domain/sessionFile.ts"
 import { shellQuote } from "../../domain/text.ts"
 import { Arrival, type FinishRequest, refusal, transferLimits } from "../../domain/transfer.ts"
 import { checkPath } from "../../harness/guardRules.ts"
-import { Agents } from "../../services/Agents.ts"
 import { Chats } from "../../services/Chats.ts"
 import { Feed } from "../../services/Feed.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
@@ -26,6 +24,7 @@ import { Trust } from "../../services/Trust.ts"
 import { Turns } from "../../services/Turns.ts"
 import { makeKeyedLock } from "../keyedLock.ts"
 import { admission, requireReceiver } from "./admission.ts"
+import { makeClaim } from "./claim.ts"
 import { contentOf } from "./files.ts"
 import { importLog } from "./importLog.ts"
 import { receives as openReceives, type Receive } from "./receives.ts"
@@ -39,7 +38,6 @@ const make = Effect.gen(function* () {
   const fs = yield* FileSystem
   const chats = yield* Chats
   const turns = yield* Turns
-  const agents = yield* Agents
   const feed = yield* Feed
   const trust = yield* Trust
   const staging = yield* openStaging
@@ -200,30 +198,10 @@ const make = Effect.gen(function* () {
       return yield* staging.hasLanded(sessionId, yield* chats.get(sessionId), transferId)
     }).pipe(Effect.catchTag("FileError", storageFailed), lockChat(sessionId))
 
-  const claim: Service["claim"] = Effect.fn("TransferTarget.claim")(function* (sessionKey, actor) {
-    yield* requireLocalPerson(actor, "make a received chat local")
-    const chat = yield* chats.find(sessionKey)
-    const records = yield* chat.transact(
-      Effect.fnUntraced(function* (state) {
-        yield* requireUnfrozen(state)
-        const { name, remoteOrigin } = state.file
-        if (remoteOrigin !== true) return []
-        if (!turns.isBusy(chat)) return [mux("claimed", { remoteOrigin: null })]
-        return yield* refusal(
-          "transfer.busy",
-          `${name} is in the middle of a turn. Wait, or stop it: acpmux cancel ${name}`,
-        )
-      }),
-    )
-    // Its agent was started confined.
-    if (records.length > 0) yield* agents.stop(chat)
-    return chat
-  })
-
   const cutShort = yield* Effect.orElseSucceed(staging.idsOf("restore"), () => [])
   yield* Effect.forEach(cutShort, (sessionId) => Effect.ignoreLogged(settle(sessionId)), { discard: true })
 
-  return TransferTarget.of({ check, receive, write, finish, forget, claim })
+  return TransferTarget.of({ check, receive, write, finish, forget, claim: yield* makeClaim })
 })
 
 export const layer = Layer.effect(TransferTarget, make)

@@ -19,7 +19,7 @@ import { staging as openStaging } from "./staging.ts"
 
 type Move = Pick<Receive, "manifest" | "epoch" | "guard">
 
-export interface Placement {
+interface Placement {
   readonly cwd?: string | undefined
   readonly name?: string | undefined
 }
@@ -122,7 +122,9 @@ export const admission = Effect.gen(function* () {
     const present = yield* findStores(fs, agent, agentSessionId)
     if (present.length > 0 && copy?.state().file.agentSessionId !== agentSessionId) {
       if (guard === undefined) return undefined
-      const message = `the agent's session already exists on the receiving side, and belongs to no copy of this chat. If it is left over, move it away: ${join(agent.home, present[0] ?? "")}`
+      const message =
+        `the agent's session already exists on the receiving side, and belongs to no copy of this chat: ${join(agent.home, present[0] ?? "")}. ` +
+        "If both daemons use that very file, move the chat with --control none. If it is left over, put it elsewhere"
       return yield* refusal("transfer.session", message)
     }
     if (copy !== undefined && present.length > 0) yield* outside.requireNoOtherWriter(copy.state().file)

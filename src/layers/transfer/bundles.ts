@@ -25,13 +25,13 @@ const format = "acpmux.move.v1"
 
 /** A move whose bundle is complete. */
 const Move = Schema.Struct({ schema: Schema.Literal(format), offer: Offer, storeBytes: Schema.optional(Schema.Int) })
-export type Move = typeof Move.Type
+type Move = typeof Move.Type
 
 interface Source extends BundleFile {
   readonly source: string
 }
 
-export interface Contents {
+interface Contents {
   readonly file: SessionFile
   readonly logs: ReadonlyArray<Source>
   readonly store: (Source & { readonly label: string }) | undefined
@@ -95,8 +95,8 @@ export const bundles = Effect.gen(function* () {
         }),
       )
       const { store, notes } = yield* findStore(file)
-      const hasOwnSetup =
-        Object.keys({ ...file.sessionEnv, ...file.mcpServers }).length > 0 || file.preset !== undefined
+      const { preset, sessionEnv = {}, mcpServers = [] } = file
+      const hasOwnSetup = preset !== undefined || Object.keys(sessionEnv).length > 0 || mcpServers.length > 0
       const contents: Contents = {
         file: forGuard ? { ...file, preset: undefined, sessionEnv: undefined, mcpServers: undefined } : file,
         logs,

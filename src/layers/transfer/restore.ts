@@ -24,7 +24,7 @@ const Journal = Schema.Struct({
 })
 type Journal = typeof Journal.Type
 
-export interface Restoration extends Pick<Journal, "transferId" | "mark" | "earlier"> {
+interface Restoration extends Pick<Journal, "transferId" | "mark" | "earlier"> {
   readonly sessionId: string
   readonly files: ReadonlyArray<{
     readonly target: string

@@ -29,7 +29,7 @@ const Departure = Schema.Struct({
   /** The size of the agent's store as it was left behind. */
   storeBytes: Schema.optional(Schema.Int),
 })
-export type Departure = typeof Departure.Type
+type Departure = typeof Departure.Type
 
 export const newestRecord = (
   chat: Chat,
