@@ -1,6 +1,6 @@
 // Real Claude Code and Codex chats, moved between two users' daemons under the guard.
 import { once } from "node:events"
-import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs"
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
 import { describe, expect, test } from "vitest"
@@ -14,9 +14,9 @@ async function twoUsers(options) {
   return { model, here: realUser(model), there: realUser(model, options) }
 }
 
-async function transfer(from, to, chat, { cwd = to.project, control = "peer" } = {}) {
+async function transfer(from, to, chat, { cwd = to.project, control = "peer", flags = [] } = {}) {
   await to.ok(["ls"])
-  return from.run(["transfer", chat, "--to", to.socket, "--cwd", cwd, "--control", control, "--json"])
+  return from.run(["transfer", chat, "--to", to.socket, "--cwd", cwd, "--control", control, "--json", ...flags])
 }
 
 async function move(...args) {
@@ -110,6 +110,25 @@ describe.each([
     expect(await replayOf(here, agent, agentSessionId)).toEqual(
       expect.arrayContaining(["First prompt.", "First answer.", "Second prompt.", "Second answer.", "Third prompt."]),
     )
+  })
+
+  test("is stopped in a turn and carries on there, and is told the chat so far when it comes back with no store", async () => {
+    const { model, here, there } = await twoUsers()
+    const { requests, reply } = model[agent]
+    reply([{ say: "Half an answer." }, { wait: new Promise(() => {}) }], { say: "The other half." })
+    await here.ok(["run", "-a", agent, "--name", "fix", "--no-wait", "First prompt."])
+    await eventually(async () => (await here.json(["show", "fix"])).preview)
+    await move(here, there, "fix", { flags: ["--interrupt"] })
+    await eventually(async () => (await there.json(["show", "fix"])).lastTurn.status === "completed")
+    expect(requests.at(-1).userTexts.join("\n")).toMatch(/First prompt\..*carry on where you left off/s)
+
+    const { agentSessionId } = await there.json(["show", "fix"])
+    await there.ok(["close", "fix"])
+    for (const store of storesIn(join(there.home, `.${agent}`))) rmSync(store)
+    await move(there, here, "fix", { control: controlBack })
+    await here.ok(["send", "fix", "Last prompt."])
+    expect((await here.json(["show", "fix"])).agentSessionId).not.toBe(agentSessionId)
+    expect(requests.at(-1).userTexts.join("\n")).toMatch(/First prompt\..*The other half\..*Last prompt\./s)
   })
 
   test("keeps a compaction, and lands in a relocated agent home", async () => {
