@@ -114,8 +114,20 @@ it.scoped("a queue has 1,000 prompts and one to carry on, and as many requests m
 
     expect((yield* invalid(finish(entries(1002, queued)))).message).toContain("more than 1000 prompts")
     expect((yield* invalid(finish(entries(1002, asked)))).message).toContain("more than 1000 permission requests")
-    expect((yield* invalid(finish(entries(1, () => queued("x".repeat(4097)))))).message).toContain("over-long id")
+    expect((yield* invalid(finish(entries(1, () => queued("x".repeat(257)))))).message).toContain("over-long id")
     expect((yield* finish(entries(1001, queued))).queued).toBe(1001)
+  }),
+)
+
+it.scoped("the largest summary that a sender can cause leaves the list of chats readable", () =>
+  Effect.gen(function* () {
+    const { there, bundle } = yield* packed
+    const records = Array.from({ length: 1001 }, (_, index) => {
+      const label = `${index}`.padEnd(256, "\x01")
+      return ["queued", { promptId: label, turnId: label, client: label, text: label }]
+    })
+    const { sessionId } = yield* land(there, withRecords(bundle, records), "web", { holdUntrusted: true })
+    expect(yield* there.chatIds()).toEqual([sessionId])
   }),
 )
 

@@ -19,7 +19,7 @@ import { type Content, passingLines, writeAll } from "./files.ts"
 import type { Receive } from "./receives.ts"
 
 const latestDate = 8.64e15
-const longestLabel = 4096
+const longestLabel = 256
 
 /** Readers filter on the head of a line, so it must say what the whole line does. */
 const hasTrueHead = ({ seq, at, dir, kind, msg, line }: Logged): boolean =>
@@ -28,7 +28,7 @@ const hasTrueHead = ({ seq, at, dir, kind, msg, line }: Logged): boolean =>
 /** Clients get a line as it is stored, and some of them end a line at a carriage return. */
 const isPlainLine = (line: Buffer): boolean => line[0] === 0x7b && !line.includes(0x0d)
 
-/** They are in every summary of the chat. */
+/** They are in every summary of the chat, and a list of chats has to fit in a message. */
 const checkLabels = ({ promptId, turnId, client }: JsonObject): string | undefined =>
   [promptId, turnId, client].some((label) => typeof label === "string" && label.length > longestLabel)
     ? "has an over-long id"

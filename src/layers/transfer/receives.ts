@@ -33,7 +33,7 @@ export interface Receive {
   readonly directory: string
 }
 
-const isBase64 = (data: string, bytes: Buffer): boolean => bytes.toString("base64") === data
+const isBase64 = (data: string): boolean => data.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(data)
 
 export const receives = Effect.gen(function* () {
   const fs = yield* FileSystem
@@ -126,8 +126,8 @@ export const receives = Effect.gen(function* () {
   const append = Effect.fnUntraced(function* (receive: Receive, path: string, offset: number, data: string) {
     const declared = receive.manifest.files.find((file) => file.path === path)
     if (declared === undefined) return yield* refusal("transfer.path", `${quoted(path)} is not in the manifest`)
+    if (!isBase64(data)) return yield* refusal("transfer.data", "data must be standard, padded base64")
     const bytes = Buffer.from(data, "base64")
-    if (!isBase64(data, bytes)) return yield* refusal("transfer.data", "data must be standard, padded base64")
     if (bytes.length > transferLimits.pageBytes) return yield* refusal("transfer.size", "a page holds at most 4 MiB")
     const size = yield* heldOf(receive, declared)
     if (offset !== size) return yield* refusal("transfer.offset", `${quoted(path)} goes on at byte ${size}`, { size })
