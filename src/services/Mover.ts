@@ -47,8 +47,11 @@ export class MoveSource extends Context.Tag("acpmux/MoveSource")<
     readonly estimate: (stock: Stock) => Step<Pack>
     /** Freezes the chat, or takes up the move that was rejoined. */
     readonly begin: (to: Address, stock: Stock | null) => Step<Cargo>
-    /** Until session.json has been read to its end, a source that hears nothing more gives the move up by itself. */
-    readonly read: (page: PageRef) => Step<Buffer>
+    /**
+     * Until session.json has been read to its end, a source that hears nothing more gives the move up by itself.
+     * The bytes may be a view of `into`.
+     */
+    readonly read: (page: PageRef, into?: Buffer) => Step<Buffer>
     /** The chat lives at the target from now on. */
     readonly commit: Step<void>
     /** The chat lives here again. Only for a move that the target has forgotten. */

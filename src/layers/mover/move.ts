@@ -81,11 +81,15 @@ const send = Effect.fnUntraced(function* (cargo: Cargo, held: Held, { onProgress
   const total = files.reduce((sum, { size }) => sum + size, 0)
   const resumed = files.reduce((sum, { from }) => sum + from, 0)
   let done = resumed
+  // Spent buffers would pile up, as little else here brings on a collection.
+  const spare: Array<Buffer> = []
 
   const sendPage = Effect.fnUntraced(function* (page: PageRef) {
-    const bytes = yield* source.read(page)
+    const buffer = spare.pop() ?? Buffer.allocUnsafe(pageBytes)
+    const bytes = yield* source.read(page, buffer)
     if (bytes.length !== page.length) return yield* moveRefusal("move.page", `${page.path} is shorter than declared`)
     yield* target.write(page, bytes)
+    spare.push(buffer)
     done += page.length
     yield* onProgress({ phase: "sending", done, total })
   })

@@ -182,7 +182,7 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
     return staged.cargo
   })
 
-  const read = Effect.fnUntraced(function* ({ path, offset, length }: PageRef) {
+  const read = Effect.fnUntraced(function* ({ path, offset, length }: PageRef, into?: Buffer) {
     const { cargo, packFile } = yield* earlier(() => staged)
     const { transferId, directory } = cargo.manifest
     if (!filesOf(cargo).some((file) => file.path === path && offset + length <= file.size)) {
@@ -193,7 +193,7 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
       return Buffer.from(page.data, "base64")
     }
     const file = yield* earlier(() => (path === packPath ? packFile : directory && join(directory, path)))
-    return yield* Effect.scoped(Effect.flatMap(fs.open(file, "read"), (opened) => opened.read(offset, length)))
+    return yield* Effect.scoped(Effect.flatMap(fs.open(file, "read"), (opened) => opened.read(offset, length, into)))
   })
 
   // The daemon does not see the reads. A move in which nothing is read must still look stalled to it.
@@ -211,7 +211,7 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
     describe: (options) => step(describe(options)),
     estimate: (stock) => step(estimate(stock)),
     begin: (to, stock) => step(begin(to, stock)),
-    read: (page) => Effect.tap(step(read(page)), () => void (wasRead = true)),
+    read: (page, into) => Effect.tap(step(read(page, into)), () => void (wasRead = true)),
     commit: end("_acpmux/transfer_commit"),
     abort,
   })
