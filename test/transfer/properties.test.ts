@@ -2,7 +2,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Either } from "effect"
 import * as fc from "effect/FastCheck"
-import { until } from "../layers/daemon.ts"
+import { settle, until } from "../layers/daemon.ts"
 import {
   asChat,
   land,
@@ -35,6 +35,8 @@ const forAll = (arbitrary, runs, check) =>
       const outcome = yield* Effect.tapErrorCause(check(sample, `chat${index}`), () =>
         Effect.sync(() => console.error(`It fails for ${JSON.stringify(sample)}`)),
       )
+      // A disk in memory never yields to the event loop, which the test runner needs.
+      yield* settle
       outcomes[outcome] = (outcomes[outcome] ?? 0) + 1
     }
     return outcomes

@@ -356,13 +356,17 @@ describe("a restore", () => {
     ["a move back", "an I/O error", "the end"],
     ["a move back", "a cancelled request", "link store"],
     ["a move back to another folder", "an I/O error", "link store"],
-  ])("on %s is whole or absent after %s at any step", ([arrival, mishap, goal]) =>
-    Effect.gen(function* () {
-      const struck = new Set()
-      for (let step = 1; step !== undefined && !struck.has(goal); ) {
-        step = yield* sweepFrom(step, arrivals[arrival], mishaps[mishap], struck)
-      }
-      expect([...struck]).toEqual(expect.arrayContaining(["write store", "sync store", "link store", "write chat"]))
-    }),
+  ])(
+    "on %s is whole or absent after %s at any step",
+    ([arrival, mishap, goal]) =>
+      Effect.gen(function* () {
+        const struck = new Set()
+        for (let step = 1; step !== undefined && !struck.has(goal); ) {
+          step = yield* sweepFrom(step, arrivals[arrival], mishaps[mishap], struck)
+          yield* settle
+        }
+        expect([...struck]).toEqual(expect.arrayContaining(["write store", "sync store", "link store", "write chat"]))
+      }),
+    240_000,
   )
 })
