@@ -96,8 +96,13 @@ const play = (scenario, { side, fault, at, skipsSync }) =>
       if (!Object.hasOwn(scenario.steps, name)) throw new Error(`there is no step ${name}`)
       return steps.slice(0, done).some(([each]) => each === name)
     }
-    const check = (when) => must(Effect.suspend(() => (stage = when) && scenario.check(world, isDone)))
-    const step = Effect.suspend(() => Effect.map(steps[done][1](world), () => done++))
+    const staged = (name, make) =>
+      Effect.suspend(() => {
+        stage = name
+        return make()
+      })
+    const check = (when) => must(staged(when, () => scenario.check(world, isDone)))
+    const step = (note) => staged(note + steps[done][0], () => Effect.map(steps[done][1](world), () => done++))
 
     const run = Effect.gen(function* () {
       for (const host of world.all)
@@ -111,8 +116,7 @@ const play = (scenario, { side, fault, at, skipsSync }) =>
       const { kind, recover } = faults[fault]
       armed = victim.disk.arm(kind, at, kind === "crash" ? victim.die : undefined)
       while (done < steps.length && armed.struck === undefined) {
-        stage = steps[done][0]
-        const exit = yield* patiently(world, step)
+        const exit = yield* patiently(world, step(""))
         if (Exit.isFailure(exit) && (armed.struck === undefined || Cause.isDie(exit.cause))) return yield* exit
       }
       victim.disk.mend()
@@ -120,12 +124,12 @@ const play = (scenario, { side, fault, at, skipsSync }) =>
       yield* must(recover(victim, seeded(at)))
       yield* check("the fault")
 
-      if (done < steps.length) yield* must(Effect.suspend(() => (stage = `retry of ${steps[done][0]}`) && step))
+      if (done < steps.length) yield* must(step("the retry of "))
       // The retry may have built on something that is there but was never synced.
       if (!fault.includes("power cut"))
         yield* Effect.zipRight(must(victim.powerCut()), check("a retry and a power cut"))
 
-      while (done < steps.length) yield* must(Effect.suspend(() => (stage = `then ${steps[done][0]}`) && step))
+      while (done < steps.length) yield* must(step("the later step "))
       yield* check("the last step")
       yield* must(scenario.finish?.(world) ?? Effect.void)
       return armed.seen

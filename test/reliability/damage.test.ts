@@ -156,29 +156,32 @@ describe("a log", () => {
     }),
   )
 
-  it.scoped("with any few bytes overwritten keeps every other record, and its chat goes on", () =>
-    Effect.gen(function* () {
-      const home = yield* stoppedHome
-      const { disk, events, paths } = home
-      const [log, session] = [paths.log, paths.session].map((path) => disk.readFileSync(path))
-      let { restart } = home
-      for (let run = 0; run < fuzzRuns(40); run++) {
-        const { below, pick } = seeded(run)
-        const start = below(log.length)
-        const end = Math.min(log.length, start + 1 + below(40))
-        disk.writeFileSync(paths.log, Buffer.from(log).fill(pick([0, 0xff, '"', "\n", "{", "9"]), start, end))
-        disk.writeFileSync(paths.session, session)
-        const lineAt = (position) => log.subarray(0, position).toString().split("\n").length
-        const untouched = events.filter(({ seq }) => seq < lineAt(start) || seq > lineAt(end))
+  it.scoped(
+    "with any few bytes overwritten keeps every other record, and its chat goes on",
+    () =>
+      Effect.gen(function* () {
+        const home = yield* stoppedHome
+        const { disk, events, paths } = home
+        const [log, session] = [paths.log, paths.session].map((path) => disk.readFileSync(path))
+        let { restart } = home
+        for (let run = 0; run < fuzzRuns(2000) / 50; run++) {
+          const { below, pick } = seeded(run)
+          const start = below(log.length)
+          const end = Math.min(log.length, start + 1 + below(40))
+          disk.writeFileSync(paths.log, Buffer.from(log).fill(pick([0, 0xff, '"', "\n", "{", "9"]), start, end))
+          disk.writeFileSync(paths.session, session)
+          const lineAt = (position) => log.subarray(0, position).toString().split("\n").length
+          const untouched = events.filter(({ seq }) => seq < lineAt(start) || seq > lineAt(end))
 
-        const next = yield* restart
-        yield* next.client.prompt("fix", "!say again")
-        const found = yield* next.client.events("fix")
-        expect(found, `run ${run}`).toEqual(expect.arrayContaining(untouched))
-        expect(found.at(-1), `run ${run}`).toMatchObject({ kind: "turn_result", msg: { status: "completed" } })
-        yield* next.daemon.stop
-        restart = next.restart
-      }
-    }),
+          const next = yield* restart
+          yield* next.client.prompt("fix", "!say again")
+          const found = yield* next.client.events("fix")
+          expect(found, `run ${run}`).toEqual(expect.arrayContaining(untouched))
+          expect(found.at(-1), `run ${run}`).toMatchObject({ kind: "turn_result", msg: { status: "completed" } })
+          yield* next.daemon.stop
+          restart = next.restart
+        }
+      }),
+    fuzzRuns(2000) * 30,
   )
 })

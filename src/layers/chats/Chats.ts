@@ -82,13 +82,20 @@ const make = Effect.gen(function* () {
         }),
     })
 
+  /** Never twice: two writers on one log would overwrite each other. */
+  const open = (id: string): Effect.Effect<StoredChat, StorageFailed> =>
+    lockId(id)(
+      Effect.suspend(() => {
+        const chat = chats.get(id)
+        return chat === undefined ? load(id) : Effect.succeed(chat)
+      }),
+    )
+
   /** A chat that could not be read is tried again, so a repair needs no restart. */
   const get = (id: string): Effect.Effect<StoredChat | undefined, StorageFailed> =>
     Effect.suspend(() => {
       if (folders.isInDoubt(id)) return Effect.zipRight(Effect.mapError(folders.settle(id), storageFailed), get(id))
-      const isKnown = (): boolean => chats.has(id) || !names.has(id)
-      if (isKnown()) return Effect.succeed(chats.get(id))
-      return lockId(id)(Effect.suspend(() => (isKnown() ? Effect.succeed(chats.get(id)) : load(id))))
+      return chats.has(id) || !names.has(id) ? Effect.succeed(chats.get(id)) : open(id)
     })
 
   /** The person may have removed the folder of a chat that could not be read. */
@@ -145,7 +152,7 @@ const make = Effect.gen(function* () {
       chats.delete(id)
       setName(id, name)
       // It is installed by now, so a passing read error must not be reported as if it were not.
-      const chat = yield* Effect.retry(lockId(id)(load(id)), { times: 2 })
+      const chat = yield* Effect.retry(open(id), { times: 2 })
       for (const listener of listeners) listener(chat, [])
       return chat
     },
