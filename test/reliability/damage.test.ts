@@ -2,6 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { fuzzRuns, seeded } from "../brief/support/random.ts"
 import { setUp } from "../layers/daemon.ts"
+import { transfer } from "./scenarios/actions.ts"
 
 /** The chats `fix` and `fixture`, a handoff of `fixture`, and a daemon that has stopped. */
 const stoppedHome = Effect.gen(function* () {
@@ -144,6 +145,18 @@ describe("a log", () => {
       }),
     )
   }
+
+  it.scoped("with a bad line can move once that line has been set aside", () =>
+    Effect.gen(function* () {
+      const { paths, rewrite, restart } = yield* stoppedHome
+      rewrite(paths.log, (bytes) => bytes.fill(0, 10, 20))
+      const [here, there] = [yield* restart, yield* setUp({ userHome: "/home/vm" })]
+      expect((yield* Effect.flip(transfer(here, there, "peer", "fix"))).message).toContain("unreadable")
+      expect(yield* damageOf(here.client)).toHaveLength(1)
+      yield* transfer(here, there, "peer", "fix")
+      expect((yield* there.client.info("fix")).lastPrompt).toBe("héllo fix")
+    }),
+  )
 
   it.scoped("that has lost records is still named after the chat has gone on", () =>
     Effect.gen(function* () {

@@ -142,11 +142,7 @@ const make = Effect.gen(function* () {
         const edit = yield* readEdit(capsule, checkpoint)
         const record = yield* find(handoffId)
         const replayed = record.drafts.find((draft) => draft.draftKey === draftKey)
-        if (replayed !== undefined) {
-          // That write may have failed at its last step, so it is not known to be on disk.
-          yield* records.sync
-          return yield* present({ ...record, ...replayed })
-        }
+        if (replayed !== undefined) return yield* present({ ...record, ...replayed })
         if (record.state === "discarded") return yield* refuse("discarded", "this handoff was discarded", record)
         if (record.state !== "draft") return yield* refuse("not_draft", "the capsule was already sent", record)
         const next = rememberDraft(yield* edited(record, edit, revision, actor), draftKey)

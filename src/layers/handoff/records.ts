@@ -19,7 +19,6 @@ export interface HandoffRecords {
   readonly index: Effect.Effect<ReadonlyArray<IndexEntry>, StorageFailed>
   readonly read: (handoffId: string) => Effect.Effect<HandoffRecord | undefined, StorageFailed>
   readonly save: (record: HandoffRecord) => Effect.Effect<void, StorageFailed>
-  readonly sync: Effect.Effect<void, StorageFailed>
   /** Takes back a first save that failed, since it may have left its file. */
   readonly forget: (handoffId: string) => Effect.Effect<void, StorageFailed>
   readonly damage: Effect.Effect<ReadonlyArray<Damage>>
@@ -81,9 +80,10 @@ export const makeRecords: Effect.Effect<HandoffRecords, never, FileSystem | Home
       Effect.mapError(fs.makeDirectory(folder), storageFailed).pipe(
         Effect.zipRight(writeStored(fs, pathOf(record.handoffId), record)),
         Effect.map(() => note(record)),
+        // It may have failed at its last step, and what can then be read must be synced before it is relied on.
+        Effect.tapError(() => unload),
         Effect.uninterruptible,
       ),
-    sync,
     forget: (handoffId) =>
       ifExists(Effect.zipRight(fs.remove(pathOf(handoffId)), fs.syncDirectory(folder))).pipe(
         Effect.mapError(storageFailed),
