@@ -191,8 +191,12 @@ describe("a chat that goes on in its own CLI", () => {
       yield* TestClock.setTime(20_000)
       yield* client.say(sessionId, "Two")
       assert.lengthOf(machine.spawned, 1)
+      const newest = client.call("_acpmux/adopt_newest", { cwd: machine.project, exceptHarness: "beta" })
+      assert.strictEqual((yield* newest).talkedAt, 20_000)
 
       chat.append(at(25, turn(chat.write, "Three, outside")))
+      chat.touch(26)
+      assert.strictEqual((yield* newest).talkedAt, 26_000)
       yield* TestClock.setTime(30_000)
       yield* client.say(sessionId, "Four")
       assert.deepStrictEqual(

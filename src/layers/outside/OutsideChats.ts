@@ -109,15 +109,26 @@ const make = Effect.gen(function* () {
     const isHere = yield* isIn(cwd)
     const all = yield* chats.all
     const entries = yield* catalogue.search(yield* currentTable, () => true)
-    const writtenAt = new Map(entries.map(({ id, modifiedAt }) => [id, Math.floor(modifiedAt)]))
+    const entryOf = new Map(entries.map((entry) => [entry.id, entry]))
     const held = new Set(all.flatMap(idsOf))
-    const own = all.flatMap((chat) => {
-      const { family, harness, turnCount, movedTo, lastTurn, agentSessionId = "", ...file } = fileOf(chat)
-      if (!isHere(file.cwd) || (family ?? harness) === exceptFamily || !turnCount || movedTo !== undefined) return []
-      // When it was last talked to, here or in the agent's own CLI. A rename or an adoption is no talk.
-      const at = Math.max(chat.state().turn?.startedAt ?? lastTurn?.endedAt ?? 0, writtenAt.get(agentSessionId) ?? 0)
-      return { chat, talkedAt: at }
+    const candidates = all.filter((chat) => {
+      const { family, harness, turnCount, movedTo, ...file } = fileOf(chat)
+      return isHere(file.cwd) && (family ?? harness) !== exceptFamily && turnCount && movedTo === undefined
     })
+    // When each was last talked to, here or in the agent's own CLI. A rename, an adoption or bookkeeping is no talk.
+    const own = yield* Effect.forEach(
+      candidates,
+      Effect.fnUntraced(function* (chat) {
+        const { turn, file } = chat.state()
+        const here = turn?.startedAt ?? file.lastTurn?.endedAt
+        const entry = entryOf.get(file.agentSessionId ?? "")
+        const isOutside =
+          entry !== undefined &&
+          (here === undefined ||
+            (yield* Effect.orElseSucceed(hasPromptBetween(fs, entry, here, Infinity), () => false)))
+        return { chat, talkedAt: isOutside ? Math.floor(entry.modifiedAt) : (here ?? 0) }
+      }),
+    )
     const [newest] = own.sort((a, b) => b.talkedAt - a.talkedAt)
     const newer = entries.filter(
       ({ id, family, modifiedAt }) =>
