@@ -13,6 +13,7 @@ import { parseRecord } from "../../harness/storeFilter.ts"
 import { type FileError, type FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { type AgentStore, findStores } from "../agentStores.ts"
 import { linesBackwards } from "../linesBackwards.ts"
+import { tightHeap } from "../system/tightHeap.ts"
 
 type Fs = FileSystem["Type"]
 
@@ -69,8 +70,11 @@ function feed(
   return Stream.runDrain(Stream.takeUntilEffect(blocks, endsIn))
 }
 
+const largeBytes = 2 ** 26
+
 /** A fork goes on in the store that it was forked from, as far as that still exists. */
 export const digestStore = Effect.fnUntraced(function* (fs: Fs, file: StoreFile, window?: Window) {
+  if (file.size > largeBytes) yield* tightHeap
   const digester = new Digester(window)
   const seen = new Set<string>()
   for (let part: StoreFile | undefined = file; part !== undefined && !seen.has(part.path); ) {
@@ -82,7 +86,7 @@ export const digestStore = Effect.fnUntraced(function* (fs: Fs, file: StoreFile,
     part = base && parent && { ...parent, size: Math.min(parent.size, base.bytes) }
   }
   return digester.finish()
-})
+}, Effect.scoped)
 
 /** Whether the user wrote a prompt between two times. It reads only what was appended since the first. */
 export const hasPromptBetween = Effect.fnUntraced(function* (fs: Fs, file: StoreFile, after: number, until: number) {
