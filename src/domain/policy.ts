@@ -49,6 +49,7 @@ function matches(entry: string, toolCall: JsonObject): boolean {
     title,
     title.split(/[:\s]/, 1)[0],
     digText(toolCall, "kind"),
+    digText(toolCall, "name"),
     ...["name", "tool", "toolName"].map((key) => digText(toolCall, "rawInput", key)),
   ]
   return (

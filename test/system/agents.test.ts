@@ -40,7 +40,10 @@ describe.each([
     const sending = user.run(["send", "fix", "Second prompt."])
     await user.question("fix")
     await user.ok(["deny", "fix"])
-    expect((await sending).code).toBe(5)
+    const { code, stderr } = await sending
+    expect(code).toBe(5)
+    expect(stderr).toContain(`| ${note}\n  | + x\n`)
+    expect(stderr.match(/^• /gm)).toHaveLength(1)
     expect(existsSync(note)).toBe(false)
     expect(await user.json(["show", "fix"])).toMatchObject({ agentSessionId, currentModeId: narrow })
     expect(model.requests[1].userTexts).toEqual(expect.arrayContaining(["First prompt.", "Second prompt."]))
@@ -60,6 +63,20 @@ describe.each([
     expect(await user.json(["show", "fix"])).toMatchObject({ currentModeId: wide, model: chosen })
     expect(model.requests[1].text).toContain('"effort":"low"')
     expect((await user.run(["set", "fix", "--model", "nonesuch"])).stderr).toContain(chosen)
+  })
+
+  test("is refused a command by a deny rule, under a policy that approves the rest", async () => {
+    const { model, user, run } = await setUp()
+    await run("--policy", "approve-all")
+    await user.ok(["set", "fix", "--deny", "touch no", "--deny", agent === "claude" ? "Write" : "edit"])
+    model.reply({ run: "touch yes", escalate: true }, { run: "touch no", escalate: true })
+    await user.ok(["send", "fix", "First prompt."])
+    model.reply({ write: join(user.project, "note.txt"), content: "x\n" })
+    await user.run(["send", "fix", "Second prompt."])
+    expect(readdirSync(user.project)).toEqual(["yes"])
+    expect((await user.ok(["log", "fix", "--json"])).stdout).toContain(
+      `"rule":"${agent === "claude" ? "Write" : "edit"}"`,
+    )
   })
 
   test("is told the history when its own store is gone, and the user hears of it", async () => {

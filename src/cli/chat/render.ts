@@ -1,4 +1,5 @@
 // Turns a chat's records into readable text. All that an agent or another client wrote is sanitised here.
+import { isDeepStrictEqual } from "node:util"
 import { chunkText, updateOf } from "../../domain/acp.ts"
 import type { Event } from "../../domain/events.ts"
 import { dig, digText } from "../../domain/json.ts"
@@ -46,7 +47,7 @@ function planText(entries: unknown): string {
 
 /** With `isTranscript`, prompts and the failures of turns are shown too. */
 export function makeRenderer(screen: Screen, name: string, isTranscript: boolean): Renderer {
-  const toolTitles = new Map<unknown, string>()
+  const toolTitles = new Map<unknown, { readonly title: string; readonly isShown: boolean }>()
   let unwritten = ""
   let isMidLine = false
   let isThinking = false
@@ -73,11 +74,13 @@ export function makeRenderer(screen: Screen, name: string, isTranscript: boolean
     const id = dig(update, "toolCallId")
     const status = digText(update, "status")
     const known = toolTitles.get(id)
-    const title = abbreviate(digText(update, "title") ?? known ?? "a tool", 160)
+    const title = abbreviate(digText(update, "title") ?? known?.title ?? "a tool", 160)
+    // Announced while its input still streams, a call has only a stand-in title.
+    const isShown = status !== "pending" || !isDeepStrictEqual(dig(update, "rawInput"), {})
     if (status === "failed") note(`✗ ${title}`, "red")
-    else if (title !== known) note(`• ${title}`, "cyan")
+    else if (isShown && (title !== known?.title || !known.isShown)) note(`• ${title}`, "cyan")
     if (status === "completed" || status === "failed") toolTitles.delete(id)
-    else toolTitles.set(id, title)
+    else toolTitles.set(id, { title, isShown })
   }
 
   function showUpdate({ kind, msg }: Event): void {

@@ -46,6 +46,7 @@ export interface Link {
 }
 
 const settingUpdates = new Set(["current_mode_update", "config_option_update"])
+const describing = ["title", "name", "kind", "rawInput", "content", "locations"]
 const maxJunkRecords = 20
 const maxOpenToolCalls = 256
 
@@ -54,7 +55,7 @@ export const openLink = Effect.fnUntraced(function* (chat: Chat, child: Child) {
   const peer = makePeer(lineChannel(child.stdout, child.stdin))
   const lost = yield* Deferred.make<LinkLost>()
   const asking = yield* FiberMap.make<Id>()
-  /** A permission request may name a tool call by id alone, and rules need its title and kind. */
+  /** A permission request may name a tool call by id alone. Rules need its title and kind, and a person its diff. */
   const toolCalls = new Map<unknown, JsonObject>()
   const { harness, family } = chat.state().file
   const signalsFailure = harnessOf(family)?.signalsFailure
@@ -67,16 +68,13 @@ export const openLink = Effect.fnUntraced(function* (chat: Chat, child: Child) {
   }
   child.stderr.setEncoding("utf8").on("data", overhear)
 
-  function trackToolCall({ toolCallId, status, title, kind, rawInput }: JsonObject): void {
+  function trackToolCall(update: JsonObject): void {
+    const { toolCallId, status } = update
     const known = toolCalls.get(toolCallId)
     toolCalls.delete(toolCallId)
     if (status === "completed" || status === "failed") return
     if (toolCalls.size >= maxOpenToolCalls) toolCalls.delete(toolCalls.keys().next().value)
-    toolCalls.set(toolCallId, {
-      title: title ?? known?.title,
-      kind: kind ?? known?.kind,
-      rawInput: rawInput ?? known?.rawInput,
-    })
+    toolCalls.set(toolCallId, Object.fromEntries(describing.map((key) => [key, update[key] ?? known?.[key]])))
   }
 
   function trackFailure(turn: TurnNotes, kind: string, update: JsonObject): void {
