@@ -67,7 +67,7 @@ it("exits with the documented codes, and never with a stack trace", async () => 
     [["run", "--policy", "maybe"], 2, "must be one of"],
     [["show", "nothing"], 4, "no session matches"],
     [["send", "fix", "!fail Broken"], 1, "Broken"],
-    [["run", "-a", "out"], 1, "codex login"],
+    [["run", "-a", "out"], 1, "codex-acp cli login"],
     [["run", "-a", "claude"], 1, "npm install -g @agentclientprotocol/claude-agent-acp"],
     [["rm", "fi"], 2, "acpmux rm fix"],
     [["send", "fix", "!wait", "--timeout", "1"], 3, "acpmux attach fix"],
