@@ -26,6 +26,7 @@ import { makeKeyedLock } from "../keyedLock.ts"
 import { admission, requireReceiver } from "./admission.ts"
 import { makeClaim } from "./claim.ts"
 import { contentOf } from "./files.ts"
+import { makeTightenHeap } from "./heap.ts"
 import { importLog } from "./importLog.ts"
 import { receives as openReceives, type Receive } from "./receives.ts"
 import { backupOf, restorer } from "./restore.ts"
@@ -44,6 +45,7 @@ const make = Effect.gen(function* () {
   const receives = yield* openReceives
   const { admitMove, admitChat } = yield* admission
   const { restore, settle } = yield* restorer
+  const tightenHeap = yield* makeTightenHeap
   const lockChat = makeKeyedLock()
   const lockAgentSession = makeKeyedLock()
 
@@ -76,6 +78,7 @@ const make = Effect.gen(function* () {
   const receive: Service["receive"] = ({ manifest, guard, resume = false }, actor) =>
     Effect.gen(function* () {
       const opened = yield* receives.open(yield* admitMove(manifest, guard, "existing", actor), resume)
+      yield* tightenHeap
       return {
         receiveId: opened.id,
         sessionId: manifest.sessionId,
@@ -204,4 +207,4 @@ const make = Effect.gen(function* () {
   return TransferTarget.of({ check, receive, write, finish, forget, claim: yield* makeClaim })
 })
 
-export const layer = Layer.effect(TransferTarget, make)
+export const layer = Layer.scoped(TransferTarget, make)
