@@ -8,6 +8,7 @@ import { gateCapability } from "../../../domain/helperProtocol.ts"
 import { digText, type JsonObject } from "../../../domain/json.ts"
 import { lineChannel } from "../../../rpc/wire/channel.ts"
 import type { Channel } from "../../../services/Channel.ts"
+import { makeLock } from "../../keyedLock.ts"
 import { connectSocket } from "../../DaemonSocket.ts"
 import { inspectPeer } from "../../system/socketPeer.ts"
 import { readEndpoint } from "../endpoint.ts"
@@ -45,7 +46,7 @@ export const makeHelperLink = (
 ): Effect.Effect<Effect.Effect<HelperConnection, HelperUnavailable>, never, Scope.Scope> =>
   Effect.gen(function* () {
     const bridgeScope = yield* Effect.scope
-    const lock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+    const lock = makeLock()
     let current: HelperConnection | undefined
 
     const admit = Effect.gen(function* () {

@@ -13,6 +13,7 @@ import { lineChannel } from "../../../rpc/wire/channel.ts"
 import type { Driver, ReadyDriver } from "../../../services/Driver.ts"
 import type { Home } from "../../../services/Home.ts"
 import { Processes } from "../../../services/Processes.ts"
+import { makeLock } from "../../keyedLock.ts"
 import { signal } from "../../Processes.ts"
 import { releaseInput } from "../releaseInput.ts"
 import { driverError, makeDriverClient } from "../driver/driverClient.ts"
@@ -52,7 +53,7 @@ export const makeDriver = (
     const processes = yield* Processes
     const fork = yield* FiberSet.makeRuntime<Home | Processes>()
     // A new driver waits until the keys of the last one are released.
-    const oneAtATime = Effect.unsafeMakeSemaphore(1).withPermits(1)
+    const oneAtATime = makeLock()
     let current: Life | undefined
 
     function retire(life: Life): void {

@@ -11,6 +11,7 @@ import { decodeJson } from "../../../domain/json.ts"
 import { type Line, Oversized } from "../../../domain/lines.ts"
 import type { AuditPage } from "../../../services/Consent.ts"
 import { type FileSystem, ifExists } from "../../../services/FileSystem.ts"
+import { makeLock } from "../../keyedLock.ts"
 
 /** A log is this file and the one before it. */
 export const auditFileBytes = 512 * 1024
@@ -40,7 +41,7 @@ function entriesOf(lines: ReadonlyArray<Line>): ReadonlyArray<AuditEntry> {
 export const openAuditLog = (fs: FileSystem["Type"], path: string): Effect.Effect<AuditLog, never, Scope.Scope> =>
   Effect.gen(function* () {
     const older = `${path}.1`
-    const lock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+    const lock = makeLock()
     const noted = Effect.unsafeMakeLatch(false)
     const unwritten: Array<AuditEntry> = []
 

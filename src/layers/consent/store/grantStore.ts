@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope"
 import { type AuditEntry, type Surface, surfaces } from "../../../domain/consent.ts"
 import { StorageFailed } from "../../../domain/errors.ts"
 import { lapsed, type MachineState, nextExpiry, without } from "../../../domain/grants.ts"
+import { makeLock } from "../../keyedLock.ts"
 import type { AuditLog } from "./auditLog.ts"
 import type { StateFiles } from "./stateFiles.ts"
 
@@ -36,7 +37,7 @@ export const openGrantStore = (
   announce: (withdrawn: ReadonlyArray<Surface>) => void,
 ): Effect.Effect<GrantStore, never, Scope.Scope> =>
   Effect.gen(function* () {
-    const lock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+    const lock = makeLock()
     const changed = Effect.unsafeMakeLatch(false)
     /** Undefined during a write of our own. */
     let seen: { readonly stamp: string } | undefined = { stamp: yield* files.stamp }
