@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Summary } from "../domain/summary.ts"
-import { abbreviate } from "../domain/text.ts"
+import { abbreviate, plural } from "../domain/text.ts"
 import { stateOf } from "./chat/describe.ts"
 import { daemonClient } from "./support/daemon.ts"
 import { example } from "./support/example.ts"
@@ -22,6 +22,7 @@ const list = Effect.fnUntraced(function* ({ all, json, quiet }: { all?: true; js
       page = yield* call("_acpmux/sessions", { cursor: page.nextCursor })
       found.push(...page.sessions)
     }
+    if (page.unreadable) yield* tell(`${plural(page.unreadable, "chat")} could not be read: acpmux doctor`, "yellow")
     return found.sort((a, b) => b.updatedAt - a.updatedAt)
   })
   const theirs = all ? call("_acpmux/outside_sessions", {}) : Effect.succeed({ sessions: [] })
