@@ -63,12 +63,16 @@ const make = Effect.gen(function* () {
     [afterSeq, lastSeq]: readonly [number, number],
     isWanted: () => boolean = () => true,
   ): Effect.Effect<void, StorageFailed> =>
-    Stream.runForEachWhile(Stream.chunks(chat.read({ afterSeq, beforeSeq: lastSeq + 1 })), (records) =>
-      Effect.suspend(() => {
-        if (!isWanted()) return Effect.succeed(false)
-        channel.send(frame(records))
-        return Effect.as(channel.drained, true)
-      }),
+    Stream.chunks(chat.read({ afterSeq, beforeSeq: lastSeq + 1 })).pipe(
+      // Not `runForEachWhile`, which keeps every block until the stream ends.
+      Stream.takeUntilEffect((records) =>
+        Effect.suspend(() => {
+          if (!isWanted()) return Effect.succeed(true)
+          channel.send(frame(records))
+          return Effect.as(channel.drained, false)
+        }),
+      ),
+      Stream.runDrain,
     )
 
   function catchUp(chat: Chat, connection: Connection, follower: Follower, afterSeq: number, hasLagged: boolean): void {

@@ -23,10 +23,10 @@ import { TransferTarget } from "../../services/Transfers.ts"
 import { Trust } from "../../services/Trust.ts"
 import { Turns } from "../../services/Turns.ts"
 import { makeKeyedLock } from "../keyedLock.ts"
+import { tightHeap } from "../system/tightHeap.ts"
 import { admission, requireReceiver } from "./admission.ts"
 import { makeClaim } from "./claim.ts"
 import { contentOf } from "./files.ts"
-import { makeTightenHeap } from "./heap.ts"
 import { importLog } from "./importLog.ts"
 import { receives as openReceives, type Receive } from "./receives.ts"
 import { backupOf, restorer } from "./restore.ts"
@@ -45,7 +45,6 @@ const make = Effect.gen(function* () {
   const receives = yield* openReceives
   const { admitMove, admitChat } = yield* admission
   const { restore, settle } = yield* restorer
-  const tightenHeap = yield* makeTightenHeap
   const lockChat = makeKeyedLock()
   const lockAgentSession = makeKeyedLock()
 
@@ -78,7 +77,6 @@ const make = Effect.gen(function* () {
   const receive: Service["receive"] = ({ manifest, guard, resume = false }, actor) =>
     Effect.gen(function* () {
       const opened = yield* receives.open(yield* admitMove(manifest, guard, "existing", actor), resume)
-      yield* tightenHeap
       return {
         receiveId: opened.id,
         sessionId: manifest.sessionId,
@@ -108,6 +106,7 @@ const make = Effect.gen(function* () {
     const { file, stores, ...admitted } = yield* admitChat(opened, json, request, "existing")
     const notes = [...admitted.notes]
     const dropped = makeTally()
+    yield* tightHeap
 
     const mark = randomUUID().slice(0, 8)
     const { earlier = [] } = stores ?? {}
