@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { Code } from "../domain/errors.ts"
+import { Code } from "../domain/jsonRpc.ts"
 import { dig, isObject, type JsonObject, parseJson } from "../domain/json.ts"
 import { type Line, Oversized } from "../domain/lines.ts"
 import { homeFrom } from "../layers/Home.ts"

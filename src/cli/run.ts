@@ -1,7 +1,7 @@
 import { resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import type { Policy } from "../domain/policy.ts"
-import { promptFrom } from "../domain/queue.ts"
+import { textBlock } from "../domain/content.ts"
 import { askTrust } from "./chat/askTrust.ts"
 import { attachView } from "./chat/attachView.ts"
 import { connectChat } from "./chat/connect.ts"
@@ -24,7 +24,7 @@ interface Options extends TurnOptions {
 }
 
 const run = Effect.fnUntraced(function* (argument: string | undefined, options: Options) {
-  const prompt = argument === undefined ? undefined : yield* promptFrom({ text: yield* readPrompt(argument) })
+  const prompt = argument === undefined ? undefined : [textBlock(yield* readPrompt(argument))]
   const { agent: harness, name, preset, model, effort } = options
   const cwd = resolve(options.cwd ?? ".")
   const client = yield* connectChat

@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
-import { promptOfRecord } from "../domain/activity.ts"
-import { promptFrom } from "../domain/queue.ts"
+import { textBlock } from "../domain/content.ts"
 import { connectChat, type FollowingClient } from "./chat/connect.ts"
 import { streamTurn, type TurnOptions } from "./chat/streamTurn.ts"
 import { example } from "./support/example.ts"
@@ -10,6 +9,7 @@ import { runVerb, usageError } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
 
 const lastPrompt = Effect.fnUntraced(function* (client: FollowingClient, sessionId: string) {
+  const { promptOfRecord } = yield* Effect.promise(() => import("../domain/activity.ts"))
   const query = { sessionId, beforeSeq: Number.MAX_SAFE_INTEGER, limit: 1, kinds: ["user_message"] }
   const [last] = (yield* client.call("_acpmux/events", query)).events
   return last?.dir === "mux" ? promptOfRecord(last.msg) : yield* usageError("this chat has no prompt to send again")
@@ -21,7 +21,7 @@ const send = Effect.fnUntraced(function* (
   options: TurnOptions & { again?: true },
 ) {
   if ((argument === undefined) !== (options.again === true)) return yield* usageError("give either a prompt or --again")
-  const given = argument === undefined ? undefined : yield* promptFrom({ text: yield* readPrompt(argument) })
+  const given = argument === undefined ? undefined : [textBlock(yield* readPrompt(argument))]
   const client = yield* connectChat
   const { session } = yield* Effect.catchTag(client.attach(key, 0), "SessionNotFound", () =>
     Effect.flatMap(client.call("_acpmux/adopt", { sessionId: key }), ({ sessionId }) => client.attach(sessionId, 0)),

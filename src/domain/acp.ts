@@ -1,6 +1,6 @@
 // The parts of ACP that acpmux reads. Everything else in these objects is forwarded untouched.
 import * as Schema from "effect/Schema"
-import { dig, digText, JsonObject, maybe } from "./json.ts"
+import { JsonObject, maybe } from "./decode.ts"
 
 const rest = Schema.Record({ key: Schema.String, value: Schema.Unknown })
 
@@ -13,17 +13,6 @@ export type ContentBlock = typeof ContentBlock.Type
 
 export const Prompt = Schema.Array(ContentBlock)
 export type Prompt = typeof Prompt.Type
-
-export const textBlock = (text: string): ContentBlock => ({ type: "text", text })
-
-/** A prompt as it reads in a transcript. */
-export const promptText = (prompt: Prompt): string =>
-  prompt
-    .map((block) => {
-      const uri = digText(block, "uri") ?? digText(block, "resource", "uri")
-      return digText(block, "text") ?? `[${block.type}${uri === undefined ? "" : ` ${uri}`}]`
-    })
-    .join("\n\n")
 
 export const Modes = Schema.Struct(
   { currentModeId: Schema.String, availableModes: Schema.Array(Schema.Struct({ id: Schema.String }, rest)) },
@@ -61,8 +50,3 @@ export const AgentSession = Schema.Struct({
   models: maybe(JsonObject),
 })
 export type AgentSession = typeof AgentSession.Type
-
-/** The `update` of a `session/update` message. */
-export const updateOf = (message: unknown): unknown => dig(message, "params", "update")
-
-export const chunkText = (message: unknown): string => digText(updateOf(message), "content", "text") ?? ""

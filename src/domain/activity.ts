@@ -1,6 +1,7 @@
 // What is under way in a chat. It is never stored: the log rebuilds it, also a log that came from another machine.
 import * as Schema from "effect/Schema"
-import { PermissionRequest, Prompt, textBlock } from "./acp.ts"
+import { PermissionRequest, Prompt } from "./acp.ts"
+import { textBlock } from "./content.ts"
 import { type Control, readControl } from "./actor.ts"
 import type { LogRecord } from "./events.ts"
 import { digText, type JsonObject } from "./json.ts"

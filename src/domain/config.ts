@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import { HostRule } from "./hosts.ts"
-import { PolicyInput } from "./policy.ts"
+import { PolicyInput } from "./policySchema.ts"
 
 const table = <A, I>(value: Schema.Schema<A, I>) => Schema.optional(Schema.Record({ key: Schema.String, value }))
 const OptionalText = Schema.optional(Schema.String)

@@ -1,16 +1,6 @@
 // A refusal's fields travel as the JSON-RPC error's `data`. Reasons are unique, so the client finds the class again.
 import * as Schema from "effect/Schema"
-
-export const Code = {
-  parse: -32700,
-  invalidRequest: -32600,
-  methodNotFound: -32601,
-  invalidParams: -32602,
-  internal: -32603,
-  cancelled: -32800,
-  refused: -32000,
-  notFound: -32002,
-} as const
+import { Code } from "./jsonRpc.ts"
 
 export interface Refusal {
   readonly _tag: string
@@ -153,18 +143,6 @@ export class ChatFrozen extends Schema.TaggedError<ChatFrozen>()("ChatFrozen", {
 }) {
   readonly code: number = Code.refused
 }
-
-/** An error answer that no refusal of the called method describes, or an answer that cannot be read. */
-export class RpcFailure extends Schema.TaggedError<RpcFailure>()("RpcFailure", {
-  code: Schema.Number,
-  message: Schema.String,
-  data: Schema.optional(Schema.Unknown),
-}) {}
-
-/** The other side went away. Whether it acted on the request is unknown. */
-export class ConnectionLost extends Schema.TaggedError<ConnectionLost>()("ConnectionLost", {
-  message: Schema.String,
-}) {}
 
 export const LookupError = Schema.Union(SessionNotFound, AmbiguousSession, StorageFailed)
 export type LookupError = typeof LookupError.Type

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { JsonObject } from "./json.ts"
+import { JsonObject } from "./decode.ts"
 import { limits } from "./limits.ts"
 
 /** One line of a chat's log. `in` is from the agent, `out` is to it, and `mux` is acpmux's own record. */

@@ -1,7 +1,8 @@
 // A handoff on the wire.
 import * as Schema from "effect/Schema"
-import { ChatError, Code } from "./errors.ts"
-import { maybe } from "./json.ts"
+import { ChatError } from "./errors.ts"
+import { Code } from "./jsonRpc.ts"
+import { maybe } from "./decode.ts"
 import { Enforcement } from "./summary.ts"
 
 const Text = Schema.String

@@ -1,6 +1,6 @@
 // What the two ends of a move tell the mover. Either end may be on a machine that is not trusted.
 import * as Schema from "effect/Schema"
-import { Code } from "./errors.ts"
+import { Code } from "./jsonRpc.ts"
 import { Guard, Landing, Offer, PlainId, Plan, TransferError } from "./transfer.ts"
 import { Pack, Stock, Subpath, Work, WorkRefused } from "./work.ts"
 

@@ -1,34 +1,19 @@
-import * as Schema from "effect/Schema"
 import type { PermissionOption, PermissionRequest } from "./acp.ts"
 import { digText, type JsonObject } from "./json.ts"
 
 /** Widest first. */
 export const policies = ["approve-all", "approve-edits", "approve-reads", "ask", "deny-all"] as const
 
-export const Policy = Schema.Literal(...policies).annotations({
-  message: () => ({ message: `must be one of ${policies.join(", ")}`, override: true }),
-})
-export type Policy = typeof Policy.Type
+export type Policy = (typeof policies)[number]
 
-/** A policy as people may write it. */
-export const PolicyInput = Schema.Union(
-  Policy,
-  Schema.transformLiteral("yolo", "approve-all"),
-  Schema.transformLiteral("accept-edits", "approve-edits"),
-).annotations({ message: () => ({ message: `must be one of ${policies.join(", ")}`, override: true }) })
+type Verdict = "approve" | "deny" | "ask"
 
-export const Verdict = Schema.Literal("approve", "deny", "ask")
-export type Verdict = typeof Verdict.Type
-
-const Patterns = Schema.optional(Schema.Array(Schema.String))
-
-export const Rules = Schema.Struct({
-  autoApprove: Patterns,
-  autoDeny: Patterns,
-  ask: Patterns,
-  default: Schema.optional(Verdict),
-}).annotations({ parseOptions: { onExcessProperty: "error" } })
-export type Rules = typeof Rules.Type
+export interface Rules {
+  readonly autoApprove?: ReadonlyArray<string> | undefined
+  readonly autoDeny?: ReadonlyArray<string> | undefined
+  readonly ask?: ReadonlyArray<string> | undefined
+  readonly default?: Verdict | undefined
+}
 
 /** All that decides a chat's permission requests. */
 export interface Permit {

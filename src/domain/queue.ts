@@ -1,6 +1,7 @@
 // The records that put a prompt in the queue, change it there, and start its turn.
 import * as Either from "effect/Either"
-import { type Prompt, promptText, textBlock } from "./acp.ts"
+import type { Prompt } from "./acp.ts"
+import { promptText, textBlock } from "./content.ts"
 import type { Activity, Queued, Submission } from "./activity.ts"
 import { type Actor, stricter } from "./actor.ts"
 import { InvalidParams, LimitExceeded } from "./errors.ts"

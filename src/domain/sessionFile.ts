@@ -1,8 +1,9 @@
 import * as Schema from "effect/Schema"
 import { ConfigOptions, Modes, OptionValue } from "./acp.ts"
 import { Env } from "./config.ts"
-import { digText, JsonObject, maybe } from "./json.ts"
-import { PolicyInput, Rules } from "./policy.ts"
+import { digText } from "./json.ts"
+import { JsonObject, maybe } from "./decode.ts"
+import { PolicyInput, Rules } from "./policySchema.ts"
 import { LastTurn, Status } from "./summary.ts"
 
 export const sessionSchema = "acpmux.session.v1"

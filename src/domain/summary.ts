@@ -1,8 +1,8 @@
 // How a chat looks on the wire.
 import * as Schema from "effect/Schema"
 import { ConfigOptions, Modes, PermissionRequest } from "./acp.ts"
-import { JsonObject } from "./json.ts"
-import { Policy, Rules } from "./policy.ts"
+import { JsonObject } from "./decode.ts"
+import { Policy, Rules } from "./policySchema.ts"
 
 const Text = Schema.String
 const NullableText = Schema.NullOr(Schema.String)

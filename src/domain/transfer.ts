@@ -1,7 +1,8 @@
 // acpmux.transfer.v1: what the two daemons of a move say, and how they refuse.
 import * as Schema from "effect/Schema"
-import { ChatError, Code } from "./errors.ts"
-import { JsonObject, maybe } from "./json.ts"
+import { ChatError } from "./errors.ts"
+import { Code } from "./jsonRpc.ts"
+import { JsonObject, maybe } from "./decode.ts"
 import { Summary } from "./summary.ts"
 
 export const transferSchema = "acpmux.transfer.v1"

@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import { Prompt } from "./acp.ts"
-import { maybe } from "./json.ts"
+import { maybe } from "./decode.ts"
 
 const rest = Schema.Record({ key: Schema.String, value: Schema.Unknown })
 

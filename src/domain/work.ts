@@ -1,6 +1,6 @@
 // The git work that travels with a chat. All of it may come from a machine that is not trusted.
 import * as Schema from "effect/Schema"
-import { Code } from "./errors.ts"
+import { Code } from "./jsonRpc.ts"
 
 const GiB = 2 ** 30
 

@@ -1,7 +1,8 @@
 // The rules of a guarded receive that need no disk.
 import { basename } from "node:path"
 import * as Either from "effect/Either"
-import { type ContentBlock, promptText, textBlock } from "../domain/acp.ts"
+import type { ContentBlock } from "../domain/acp.ts"
+import { promptText, textBlock } from "../domain/content.ts"
 import { promptOfRecord } from "../domain/activity.ts"
 import { contentsPath, isLogPath, isNativePath, quoted, sessionPath, totalBytes } from "../domain/bundle.ts"
 import type { LogRecord } from "../domain/events.ts"

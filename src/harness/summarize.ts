@@ -1,5 +1,5 @@
 // A chat's state as clients see it.
-import { promptText } from "../domain/acp.ts"
+import { promptText } from "../domain/content.ts"
 import { type ChatState, lastSeqOf, statusOf } from "../domain/chatState.ts"
 import { own } from "../domain/json.ts"
 import { liveTags, modelOf, modeOf, type SessionFile } from "../domain/sessionFile.ts"

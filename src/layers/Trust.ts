@@ -13,6 +13,7 @@ import { harnesses, harnessOf } from "../harness/registry.ts"
 import { FileSystem } from "../services/FileSystem.ts"
 import { Home } from "../services/Home.ts"
 import { Trust } from "../services/Trust.ts"
+import { makeLock } from "./keyedLock.ts"
 import { readStored, writeStored } from "./storedJson.ts"
 
 type Service = Trust["Type"]
@@ -27,7 +28,7 @@ const make = Effect.gen(function* () {
   const fs = yield* FileSystem
   const home = yield* Home
   const path = join(home.directory, "trust.json")
-  const withLock = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  const withLock = makeLock()
   const answers = Effect.map(readStored(fs, path, format, TrustFile), (file) => file?.folders ?? {})
 
   const canonical = (cwd: string): Effect.Effect<string, InvalidParams> =>

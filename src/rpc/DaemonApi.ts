@@ -2,7 +2,7 @@ import * as Rpc from "@effect/rpc/Rpc"
 import * as RpcGroup from "@effect/rpc/RpcGroup"
 import * as Schema from "effect/Schema"
 import { AccessError, ConfigInvalid } from "../domain/errors.ts"
-import { JsonObject } from "../domain/json.ts"
+import { JsonObject } from "../domain/decode.ts"
 import { Empty } from "./fields.ts"
 
 const Text = Schema.String

@@ -2,7 +2,7 @@ import * as Rpc from "@effect/rpc/Rpc"
 import * as RpcGroup from "@effect/rpc/RpcGroup"
 import * as Schema from "effect/Schema"
 import { DraftRequest, Handoff, HandoffError, PrepareRequest, Receipt, StartRequest } from "../domain/handoff.ts"
-import { maybe } from "../domain/json.ts"
+import { maybe } from "../domain/decode.ts"
 
 const Id = Schema.NonEmptyString
 const error = HandoffError

@@ -2,7 +2,7 @@
 import * as Rpc from "@effect/rpc/Rpc"
 import * as RpcGroup from "@effect/rpc/RpcGroup"
 import * as Schema from "effect/Schema"
-import { maybe } from "../domain/json.ts"
+import { maybe } from "../domain/decode.ts"
 import { Summary } from "../domain/summary.ts"
 import {
   BeginRequest,

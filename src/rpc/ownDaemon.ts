@@ -4,21 +4,21 @@ import type * as Rpc from "@effect/rpc/Rpc"
 import type * as RpcGroup from "@effect/rpc/RpcGroup"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import type { RpcFailure } from "../domain/errors.ts"
+import type { RpcFailure } from "../domain/jsonRpc.ts"
 import type { Channel } from "../services/Channel.ts"
 import type { LocalApi } from "./Api.ts"
-import { type Client, type OnNotifications, openClient } from "./wire/call.ts"
-import { fromWire } from "./wire/refusals.ts"
+import type { Client } from "./wire/call.ts"
+import { type OnNotifications, openClient } from "./wire/client.ts"
 
 export type DaemonClient = Client<RpcGroup.Rpcs<typeof LocalApi>>
 
 const refuse = (method: string, failure: RpcFailure) =>
   Effect.flatMap(
-    Effect.promise(() => import("./Api.ts")),
-    (api) =>
-      Effect.fail(
-        fromWire((api.LocalApi.requests.get(method) as unknown as Rpc.AnyWithProps).errorSchema.ast, failure),
-      ),
+    Effect.promise(() => Promise.all([import("./Api.ts"), import("./wire/refusals.ts")])),
+    ([api, { fromWire }]) => {
+      const { errorSchema } = api.LocalApi.requests.get(method) as unknown as Rpc.AnyWithProps
+      return Effect.fail(fromWire(errorSchema.ast, failure))
+    },
   )
 
 export const ownDaemonClient = (

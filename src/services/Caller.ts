@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Actor, Control } from "../domain/actor.ts"
-import type { ConnectionLost, RpcFailure } from "../domain/errors.ts"
+import type { ConnectionLost, RpcFailure } from "../domain/jsonRpc.ts"
 import type { Channel } from "./Channel.ts"
 
 /** One client's connection to the daemon. */

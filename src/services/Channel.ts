@@ -1,5 +1,5 @@
 import type * as Effect from "effect/Effect"
-import type { ConnectionLost } from "../domain/errors.ts"
+import type { ConnectionLost } from "../domain/jsonRpc.ts"
 import type { Line } from "../domain/lines.ts"
 
 /** Whole messages in both directions, over a socket, a pair of pipes or a WebSocket. */

@@ -2,7 +2,7 @@
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
-import type { ConnectionLost, RpcFailure } from "../domain/errors.ts"
+import type { ConnectionLost, RpcFailure } from "../domain/jsonRpc.ts"
 import type {
   Address,
   Cargo,

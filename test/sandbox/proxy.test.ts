@@ -6,7 +6,7 @@ import { Either } from "effect"
 import { expect, onTestFinished, test } from "vitest"
 import { Config } from "../../src/domain/config.ts"
 import { endpointOfUrl, endpointsOfRule, isAllowed } from "../../src/domain/hosts.ts"
-import { decode } from "../../src/domain/json.ts"
+import { decode } from "../../src/domain/decode.ts"
 import { dial, makeProxy } from "../../src/layers/sandbox/proxy.ts"
 
 async function listening(server) {

@@ -1,6 +1,6 @@
 // Turns a chat's records into readable text. All that an agent or another client wrote is sanitised here.
 import { isDeepStrictEqual } from "node:util"
-import { chunkText, updateOf } from "../../domain/acp.ts"
+import { chunkText, updateOf } from "../../domain/content.ts"
 import type { Event } from "../../domain/events.ts"
 import { dig, digText } from "../../domain/json.ts"
 import { abbreviate, plural } from "../../domain/text.ts"

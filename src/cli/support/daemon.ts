@@ -1,12 +1,10 @@
-import type * as Rpc from "@effect/rpc/Rpc"
-import type * as RpcGroup from "@effect/rpc/RpcGroup"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { connectDaemon } from "../../layers/DaemonSocket.ts"
 import { homeFrom } from "../../layers/Home.ts"
 import { connectOrStart } from "../../layers/startDaemon.ts"
 import { type DaemonClient, ownDaemonClient } from "../../rpc/ownDaemon.ts"
-import { type Client, caller, type OnNotifications } from "../../rpc/wire/call.ts"
+import { type OnNotifications } from "../../rpc/wire/client.ts"
 import type { DaemonUnreachable } from "../../services/DaemonSocket.ts"
 
 /** A client of this user's daemon, which is started if need be. */
@@ -14,12 +12,6 @@ export const daemonClient = (
   onNotifications?: OnNotifications,
 ): Effect.Effect<DaemonClient, DaemonUnreachable, Scope.Scope> =>
   Effect.flatMap(connectOrStart(homeFrom(process.env)), (channel) => ownDaemonClient(channel, onNotifications))
-
-/** The same daemon, for code that also talks to other ones through one group. */
-export const checkedDaemonClient = <Rpcs extends Rpc.Any>(
-  group: RpcGroup.RpcGroup<Rpcs>,
-): Effect.Effect<Client<Rpcs>, DaemonUnreachable, Scope.Scope> =>
-  Effect.map(daemonClient(), (client) => ({ ...client, call: caller(group, client.peer) }))
 
 /** Undefined if no daemon runs. It starts none. */
 export const runningClient: Effect.Effect<DaemonClient | undefined, DaemonUnreachable, Scope.Scope> = Effect.suspend(

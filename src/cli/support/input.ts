@@ -32,7 +32,11 @@ export const readText = (path: string): Effect.Effect<string, CliError> =>
 
 /** A prompt argument, where `-` means stdin. */
 export const readPrompt = (argument: string): Effect.Effect<string, CliError> =>
-  argument === "-" ? readText("-") : Effect.succeed(argument)
+  Effect.filterOrFail(
+    argument === "-" ? readText("-") : Effect.succeed(argument),
+    (text) => text.trim() !== "",
+    () => usageError("the prompt is empty"),
+  )
 
 /** What was typed before a question appeared must not answer it. */
 const dropTypedAhead = Effect.async<void>((resume) => {

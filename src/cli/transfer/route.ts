@@ -13,7 +13,7 @@ import { remoteEnds } from "../../layers/ssh/remote.ts"
 import { TransferApi } from "../../rpc/TransferApi.ts"
 import { makeClient } from "../../rpc/wire/call.ts"
 import type { MoveSource, MoveTarget } from "../../services/Mover.ts"
-import { checkedDaemonClient } from "../support/daemon.ts"
+import { checkedDaemonClient } from "../support/checkedDaemon.ts"
 import type { Destination } from "./report.ts"
 
 interface Route extends Destination {

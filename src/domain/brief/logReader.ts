@@ -1,6 +1,6 @@
 // Tells a digester the records of an acpmux log, newest first.
 import * as Schema from "effect/Schema"
-import { chunkText, updateOf } from "../acp.ts"
+import { chunkText, updateOf } from "../content.ts"
 import type { KindFilter, LogRecord } from "../events.ts"
 import { dig, digText, type JsonObject } from "../json.ts"
 import { noResult, outcomeOf } from "./commands.ts"

@@ -1,6 +1,7 @@
 import { join } from "node:path"
 import * as Either from "effect/Either"
-import { decodeJson, dig, digText, isObject, JsonObject, parseJson } from "../../domain/json.ts"
+import { dig, digText, isObject, parseJson } from "../../domain/json.ts"
+import { decodeJson, JsonObject } from "../../domain/decode.ts"
 import type { Confinement } from "../Confinement.ts"
 import { projectFolder } from "./projectFolder.ts"
 

@@ -1,7 +1,8 @@
 // What the rest of the daemon can do with an agent whose session is open.
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { AgentFailed, type InvalidParams, type RpcFailure } from "../../domain/errors.ts"
+import { AgentFailed, type InvalidParams } from "../../domain/errors.ts"
+import { type RpcFailure } from "../../domain/jsonRpc.ts"
 import { type Entry, mux } from "../../domain/events.ts"
 import type { JsonObject } from "../../domain/json.ts"
 import type { AgentView } from "../../domain/sessionFile.ts"

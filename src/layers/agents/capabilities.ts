@@ -1,6 +1,7 @@
 // ACP lets a client send only what the agent has said that it takes. Agents drop the rest without a word.
 import * as Either from "effect/Either"
-import { type Prompt, textBlock } from "../../domain/acp.ts"
+import type { Prompt } from "../../domain/acp.ts"
+import { textBlock } from "../../domain/content.ts"
 import { AgentFailed } from "../../domain/errors.ts"
 import { dig, digText, isObject, type JsonObject } from "../../domain/json.ts"
 import type { SessionFile } from "../../domain/sessionFile.ts"

@@ -1,5 +1,6 @@
 // What went wrong with an agent, in words that name the fix.
-import { AgentFailed, Code, type RpcFailure } from "../../domain/errors.ts"
+import { AgentFailed } from "../../domain/errors.ts"
+import { Code, type RpcFailure } from "../../domain/jsonRpc.ts"
 import { digText } from "../../domain/json.ts"
 import type { SessionFile } from "../../domain/sessionFile.ts"
 import { abbreviate, shellQuote } from "../../domain/text.ts"

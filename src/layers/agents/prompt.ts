@@ -1,7 +1,8 @@
 // One prompt to an agent, and what its answer really means.
 import * as Effect from "effect/Effect"
 import type { Prompt } from "../../domain/acp.ts"
-import { AgentFailed, Code, RpcFailure } from "../../domain/errors.ts"
+import { AgentFailed } from "../../domain/errors.ts"
+import { Code, RpcFailure } from "../../domain/jsonRpc.ts"
 import { mux } from "../../domain/events.ts"
 import { isObject, type JsonObject } from "../../domain/json.ts"
 import { harnessOf } from "../../harness/registry.ts"

@@ -2,8 +2,10 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { AgentSession, type ConfigOptions, type OptionValue } from "../../domain/acp.ts"
-import { AgentFailed, InvalidParams, type RpcFailure } from "../../domain/errors.ts"
-import { decode, dig, digText } from "../../domain/json.ts"
+import { AgentFailed, InvalidParams } from "../../domain/errors.ts"
+import { type RpcFailure } from "../../domain/jsonRpc.ts"
+import { dig, digText } from "../../domain/json.ts"
+import { decode } from "../../domain/decode.ts"
 import { type AgentView, modeOf, withMode, withOptions } from "../../domain/sessionFile.ts"
 import type { Link, LinkLost } from "./link.ts"
 

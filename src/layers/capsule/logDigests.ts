@@ -11,6 +11,7 @@ import type { Window } from "../../domain/brief/recentMessages.ts"
 import { lastSeqOf } from "../../domain/chatState.ts"
 import { type Chat, Chats } from "../../services/Chats.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
+import { makeLock } from "../keyedLock.ts"
 import { readStored, writeStored } from "../storedJson.ts"
 
 const format = "acpmux.brief.v1"
@@ -60,7 +61,7 @@ export const makeLogDigests = Effect.gen(function* () {
     return digest
   })
 
-  const oneAtATime = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  const oneAtATime = makeLock()
   yield* chats.listen((chat, records) => {
     const ended = records.findLast(({ kind }) => kind === "turn_result")
     if (ended === undefined || ended.seq - (savedAt.get(chat) ?? 0) < recordsPerSave) return

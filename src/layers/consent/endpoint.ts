@@ -2,7 +2,8 @@ import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs
 import { join, resolve } from "node:path"
 import * as Either from "effect/Either"
 import { Endpoint } from "../../domain/helperProtocol.ts"
-import { decodeJson, digText } from "../../domain/json.ts"
+import { digText } from "../../domain/json.ts"
+import { decodeJson } from "../../domain/decode.ts"
 import type { Home } from "../../services/Home.ts"
 
 /** The private folder of the host, the helper's sockets and `endpoint.json`. */

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { ConnectionLost } from "../../domain/errors.ts"
+import type { ConnectionLost } from "../../domain/jsonRpc.ts"
 import { isObject, type JsonObject, parseJson } from "../../domain/json.ts"
 import { limits } from "../../domain/limits.ts"
 import { type Line, Oversized } from "../../domain/lines.ts"

@@ -1,5 +1,5 @@
 // The notifications that records become.
-import { textBlock } from "../../domain/acp.ts"
+import { textBlock } from "../../domain/content.ts"
 import { promptOfRecord } from "../../domain/activity.ts"
 import { fitForWire, isUpdate, kindFilter, type Logged } from "../../domain/events.ts"
 import { dig, digText, isObject, type JsonObject } from "../../domain/json.ts"

@@ -1,6 +1,6 @@
 // Sending the capsule once. `starting` is on disk before anything is sent, and the target's log has the last word.
 import * as Effect from "effect/Effect"
-import { textBlock } from "../../domain/acp.ts"
+import { textBlock } from "../../domain/content.ts"
 import type { Actor } from "../../domain/actor.ts"
 import { SessionNotFound } from "../../domain/errors.ts"
 import type { Receipt } from "../../domain/handoff.ts"

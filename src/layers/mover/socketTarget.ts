@@ -1,6 +1,6 @@
 // A daemon known only by its socket. It may be forwarded from elsewhere, so no file is touched on its behalf.
 import * as Effect from "effect/Effect"
-import { Code } from "../../domain/errors.ts"
+import { Code } from "../../domain/jsonRpc.ts"
 import type { Cargo, MoveId, Outline, Wishes } from "../../domain/move.ts"
 import { type Guard, refusal } from "../../domain/transfer.ts"
 import type { MoveError, MoveTarget } from "../../services/Mover.ts"

@@ -1,6 +1,6 @@
 // Makes a remote-origin chat a local one.
 import * as Effect from "effect/Effect"
-import { promptText } from "../../domain/acp.ts"
+import { promptText } from "../../domain/content.ts"
 import { type Actor, requireLocalPerson } from "../../domain/actor.ts"
 import { type ChatState, requireUnfrozen } from "../../domain/chatState.ts"
 import { type Entry, mux } from "../../domain/events.ts"

@@ -1,7 +1,7 @@
 // The records that freeze a chat for a move, and that end the move one way or the other.
 import * as Effect from "effect/Effect"
 import { v7 as uuid } from "uuid"
-import { textBlock } from "../../domain/acp.ts"
+import { textBlock } from "../../domain/content.ts"
 import type { Activity, Turn } from "../../domain/activity.ts"
 import { requireUnfrozen } from "../../domain/chatState.ts"
 import { type Entry, mux } from "../../domain/events.ts"

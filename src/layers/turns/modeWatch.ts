@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
-import { updateOf } from "../../domain/acp.ts"
+import { updateOf } from "../../domain/content.ts"
 import { digText } from "../../domain/json.ts"
 import type { ChatState } from "../../domain/chatState.ts"
 import { type Entry, mux } from "../../domain/events.ts"

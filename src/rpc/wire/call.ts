@@ -4,11 +4,12 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import { Code, type ConnectionLost, type InvalidParams, RpcFailure } from "../../domain/errors.ts"
-import { decode } from "../../domain/json.ts"
-import { limits } from "../../domain/limits.ts"
+import type { InvalidParams } from "../../domain/errors.ts"
+import { Code, type ConnectionLost, RpcFailure } from "../../domain/jsonRpc.ts"
+import { decode } from "../../domain/decode.ts"
 import type { Channel } from "../../services/Channel.ts"
-import { type Call, makePeer, methodNotFound, type Peer } from "./peer.ts"
+import { type OnNotifications, type OpenClient, openClient } from "./client.ts"
+import type { Peer } from "./peer.ts"
 import { fromWire } from "./refusals.ts"
 
 /** What any call can fail with, besides the refusals of its method. */
@@ -36,31 +37,9 @@ export const caller =
     ) as never
   }
 
-export interface Client<Rpcs extends Rpc.Any> {
+export interface Client<Rpcs extends Rpc.Any> extends OpenClient {
   readonly call: Caller<Rpcs>
-  readonly peer: Peer
-  /** Waits until the daemon has closed the connection. */
-  readonly disconnected: Effect.Effect<void>
 }
-
-export type OnNotifications = (batch: ReadonlyArray<Call>) => Effect.Effect<void>
-
-/** Reads a channel for a client. Notifications are handled in order, a read at a time, and ahead of later answers. */
-export const openClient = (
-  channel: Channel,
-  onNotifications: OnNotifications = () => Effect.void,
-): Effect.Effect<Omit<Client<never>, "call">, never, Scope.Scope> =>
-  Effect.gen(function* () {
-    // The daemon wraps what it accepted at the depth limit in a few more levels.
-    const peer = makePeer(channel, 2 * limits.jsonDepth)
-    const reader = peer.run((batch) => {
-      const calls = batch.filter((message) => message._tag === "Call")
-      for (const { id, method } of calls) if (id !== undefined) peer.respond(id, Either.left(methodNotFound(method)))
-      return onNotifications(calls.filter(({ id }) => id === undefined))
-    })
-    const fiber = yield* Effect.forkScoped(Effect.interruptible(reader))
-    return { peer, disconnected: Effect.asVoid(fiber.await) }
-  })
 
 export const makeClient = <Rpcs extends Rpc.Any>(
   group: RpcGroup.RpcGroup<Rpcs>,

@@ -1,6 +1,6 @@
 import type { Readable, Writable } from "node:stream"
 import * as Effect from "effect/Effect"
-import { ConnectionLost } from "../../domain/errors.ts"
+import { ConnectionLost } from "../../domain/jsonRpc.ts"
 import { limits } from "../../domain/limits.ts"
 import { type Line, LineFramer } from "../../domain/lines.ts"
 import type { Channel } from "../../services/Channel.ts"

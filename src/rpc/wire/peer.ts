@@ -1,7 +1,7 @@
 // JSON-RPC 2.0 over a channel, for clients and agents alike.
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { Code, type ConnectionLost, RpcFailure } from "../../domain/errors.ts"
+import { Code, type ConnectionLost, RpcFailure } from "../../domain/jsonRpc.ts"
 import { digText, isObject, type JsonObject, parseJson } from "../../domain/json.ts"
 import { limits } from "../../domain/limits.ts"
 import { type Line, Oversized } from "../../domain/lines.ts"

@@ -2,7 +2,8 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type * as AST from "effect/SchemaAST"
-import { Code, InvalidParams, type Refusal, type RpcFailure } from "../../domain/errors.ts"
+import { InvalidParams, type Refusal } from "../../domain/errors.ts"
+import { Code, type RpcFailure } from "../../domain/jsonRpc.ts"
 import { digText, isObject } from "../../domain/json.ts"
 import type { WireError } from "./peer.ts"
 
