@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process"
 import { readFileSync } from "node:fs"
+import { setTimeout as sleep } from "node:timers/promises"
 
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]
 
@@ -32,6 +33,9 @@ export const bareNode = (env) => command([process.execPath, "-e", "0"], { env })
 /** Resident memory in MiB: `VmRSS` now, or `VmHWM` at its peak. */
 export const memoryOf = (pid, field = "VmRSS") =>
   Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024
+
+/** V8 gives garbage back once a process has been still for a while. */
+export const idleMemoryOf = (pid) => sleep(30_000).then(() => memoryOf(pid))
 
 export const ms = (value) => `${value < 10 ? value.toFixed(2) : Math.round(value)} ms`
 

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { busyClient, talk } from "../../test/support/busyClient.ts"
 import { scratchUser } from "../../test/support/scratch.ts"
 import { storeChats } from "../../test/support/storedChats.ts"
-import { median, memoryOf, ms, race, report, timed } from "../support.ts"
+import { idleMemoryOf, median, memoryOf, ms, race, report, timed } from "../support.ts"
 
 const times = (value, base) => `${ms(value)}, ${(value / base).toFixed(1)}x`
 const many = (count, make) => Array.from({ length: count }, (_, index) => make(index))
@@ -122,12 +122,12 @@ async function streaming(user) {
 
   // The first chats also pay for the heap that the daemon works in, so the next ones are measured.
   const pid = await user.daemonPid()
-  const before = memoryOf(pid)
+  const before = await idleMemoryOf(pid)
   const { call } = await busyClient(user.socket)
   for (let index = 0; index < 50; index++) {
     await (await prompter(call, { cwd: user.project, harness: "alpha" }))([{ type: "text", text: "!chunks 200" }])
   }
-  const each = Math.max(0, memoryOf(pid) - before) / 50
+  const each = ((await idleMemoryOf(pid)) - before) / 50
   report(
     "Memory for each further idle chat whose agent runs",
     `${Math.round(each * 1024)} KiB`,

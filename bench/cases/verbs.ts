@@ -1,8 +1,7 @@
 // Each quick verb as a whole command, as a multiple of `node -e 0`.
-import { setTimeout as sleep } from "node:timers/promises"
 import { bin, eventually } from "../../test/support/scratch.ts"
 import { sizes, userWithChats } from "../chats.ts"
-import { bareNode, command, median, memoryOf, ms, report, timed } from "../support.ts"
+import { bareNode, command, idleMemoryOf, median, memoryOf, ms, report, timed } from "../support.ts"
 
 const asking = async (user) => {
   await user.ok(["send", "main", "--no-wait", "!ask edit Write"])
@@ -65,9 +64,7 @@ export async function run() {
       await user.ok(["ls"])
       const pid = await user.daemonPid()
       const fresh = memoryOf(pid)
-      // V8 gives back the garbage of start-up once the process has been still for a while.
-      await sleep(30_000)
-      const idle = memoryOf(pid)
+      const idle = await idleMemoryOf(pid)
       report(
         "Daemon, idle for 30 s",
         `${Math.round(idle)} MiB (${Math.round(fresh)} MiB just after its start)`,
