@@ -22,10 +22,10 @@ export const pager = (chat: Pick<Chat, "id" | "state" | "read">): Chat["page"] =
       (isFull) => !isFull,
       (isFull, record) => {
         if (isFull || record.seq > lastSeq) return isFull
-        const { line, ...fitted } = fitForWire(record)
+        const { line, seq, at, dir, kind, msg } = fitForWire(record)
         bytes += Buffer.byteLength(line) + chat.id.length + 16
         if (events.length >= limit || (events.length > 0 && bytes > limits.pageBytes)) return true
-        events.push({ sessionId: chat.id, ...fitted })
+        events.push({ sessionId: chat.id, seq, at, dir, kind, msg })
         return false
       },
     )
