@@ -3,7 +3,7 @@ import type { Command } from "@commander-js/extra-typings"
 /** A verb's file adds its arguments and its action. Only the file of the verb that was typed is loaded. */
 export type Define = (command: Command, treeFor: (verb: string | undefined) => Promise<Command>) => unknown
 
-export interface Verb {
+interface Verb {
   /** The heading that `--help` lists it under. Verbs that only acpmux itself runs have none. */
   readonly group?: string
   readonly summary: string

@@ -33,7 +33,7 @@ export interface Turn {
   readonly startedAt: number
 }
 
-export interface Pending {
+interface Pending {
   readonly permissionId: string
   readonly request: PermissionRequest
   readonly seq: number

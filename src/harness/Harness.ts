@@ -10,7 +10,7 @@ export type ProcessEnv = Readonly<Record<string, string | undefined>>
 export const Reach = { asks: 0, edits: 1, everything: 2 } as const
 export type Reach = (typeof Reach)[keyof typeof Reach]
 
-export interface Launch {
+interface Launch {
   readonly cwd: string
   readonly env: ProcessEnv
   /** Whether the folder's own hooks, MCP servers and settings may load. */

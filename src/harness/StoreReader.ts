@@ -8,7 +8,7 @@ export interface Base {
 }
 
 /** What one record near the start of a store says about its chat. */
-export interface Opening {
+interface Opening {
   readonly cwd?: string | undefined
   readonly prompt?: string | undefined
   /** The agent started this chat for itself. */

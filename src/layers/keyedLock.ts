@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 
-export type Lock = <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+type Lock = <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 
-export type KeyedLock = (key: string) => Lock
+type KeyedLock = (key: string) => Lock
 
 /**
  * A mutex that serves its waiters in the order in which they came. Effect's semaphore wakes all of them at each release,

@@ -15,7 +15,7 @@ import type { notifications, SessionChanged } from "./notifications.ts"
 import { type CallError, type Caller, makeClient } from "./wire/call.ts"
 import { connectionLost } from "./wire/channel.ts"
 
-export type Call = Caller<RpcGroup.Rpcs<typeof LocalApi>>
+type Call = Caller<RpcGroup.Rpcs<typeof LocalApi>>
 export type StreamError = ChatError | CursorFuture | CallError | DaemonUnreachable
 
 export interface FollowOptions {

@@ -9,7 +9,7 @@ export interface HostAnswer {
   readonly hasHost: boolean
 }
 
-export interface AnnouncedCall {
+interface AnnouncedCall {
   /** `current`, for this call. If the answer allows it, the host shows it as running until `end`. */
   readonly ask: Effect.Effect<HostAnswer>
   readonly end: (wasStopped: boolean) => void

@@ -26,7 +26,7 @@ export interface OpenFile {
   readonly sync: Effect.Effect<void, FileError>
 }
 
-export interface ByteRange {
+interface ByteRange {
   readonly start?: number
   readonly end?: number
   readonly blockBytes?: number

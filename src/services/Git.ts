@@ -4,7 +4,7 @@ import type * as Effect from "effect/Effect"
 
 export class GitFailed extends Data.TaggedError("GitFailed")<{ readonly message: string }> {}
 
-export interface GitStatus {
+interface GitStatus {
   /** Null when HEAD is detached. */
   readonly branch: string | null
   /** Null before the first commit. */

@@ -7,7 +7,7 @@ import type { AccessError, InvalidParams, PermissionRefused, StorageFailed } fro
 import type { JsonObject } from "../domain/json.ts"
 import type { Chat } from "./Chats.ts"
 
-export interface Answer {
+interface Answer {
   readonly permissionId: string
   /** Absent cancels. */
   readonly optionId?: string | undefined

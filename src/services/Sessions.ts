@@ -9,14 +9,14 @@ import type { NewSession } from "../harness/newChat.ts"
 import type { Chat } from "./Chats.ts"
 
 /** What a chat takes over from the one it continues. */
-export interface Inheritance {
+interface Inheritance {
   readonly nameHint: string
   readonly rules: Rules | undefined
   readonly tags: Readonly<Record<string, string>>
   readonly remoteOrigin: boolean
 }
 
-export interface TagChange {
+interface TagChange {
   readonly set?: Readonly<Record<string, string>> | undefined
   readonly remove?: ReadonlyArray<string> | undefined
   readonly ttlSeconds?: number | undefined

@@ -8,7 +8,7 @@ import { daemonClient } from "../support/daemon.ts"
 import { stdoutDrained } from "../support/output.ts"
 import { shownKinds } from "./render.ts"
 
-export type OnEvents = (events: ReadonlyArray<Event>) => Effect.Effect<void>
+type OnEvents = (events: ReadonlyArray<Event>) => Effect.Effect<void>
 
 export const connectChat = Effect.gen(function* () {
   let early: Array<Event> = []

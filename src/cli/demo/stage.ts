@@ -14,14 +14,14 @@ import { Processes, type SpawnFailed } from "../../services/Processes.ts"
 import { paint, sanitize } from "../support/output.ts"
 import { CliError } from "../support/runVerb.ts"
 
-export type Scene<A = void> = Effect.Effect<A, CliError | FileError | SpawnFailed, FileSystem | Processes | Scope.Scope>
+type Scene<A = void> = Effect.Effect<A, CliError | FileError | SpawnFailed, FileSystem | Processes | Scope.Scope>
 
 export interface Story {
   readonly title: string
   readonly play: (stage: Stage) => Scene
 }
 
-export interface RunOptions {
+interface RunOptions {
   /** The command must fail. Otherwise it must succeed. */
   readonly isRefused?: boolean
   /** Set-up that the transcript leaves out. */
@@ -39,7 +39,7 @@ export interface Machine {
   readonly git: (...args: ReadonlyArray<string>) => Scene<string>
 }
 
-export interface Stage {
+interface Stage {
   /** A user with the scripted agents `alpha` and `beta`. Its daemon stops when the story ends. */
   readonly machine: (name: string, config?: Config) => Scene<Machine>
   readonly narrate: (text: string) => Effect.Effect<void>

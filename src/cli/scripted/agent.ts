@@ -6,7 +6,7 @@ import { createInterface } from "node:readline"
 import type { Readable, Writable } from "node:stream"
 import { perform, type Stage } from "./script.ts"
 
-export interface Quirks {
+interface Quirks {
   /** It starts in the first. */
   readonly modes?: ReadonlyArray<string>
   /** It accepts a change of mode, and then says that it is in the old one. */

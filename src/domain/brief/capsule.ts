@@ -22,7 +22,7 @@ export interface Capsule {
 /** A `handoff` is for another agent; `priming` is for a fresh session of the chat's own. */
 export type Purpose = "handoff" | "priming"
 
-export interface Source extends Present {
+interface Source extends Present {
   readonly id: string
   readonly name: string
   readonly harness: string
@@ -30,7 +30,7 @@ export interface Source extends Present {
   readonly lastSeq: number
 }
 
-export interface Transcript {
+interface Transcript {
   readonly body: string
   readonly shown: number
   readonly omitted: number

@@ -7,7 +7,7 @@ import { type FileError, type FileSystem, ifExists, type OpenFile } from "../../
 import { salvageTail } from "./salvage.ts"
 import type { Segment } from "./segments.ts"
 
-export interface EventLog {
+interface EventLog {
   readonly segments: () => ReadonlyArray<Segment>
   readonly bytes: () => number
   /** All or nothing. */

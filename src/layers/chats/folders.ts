@@ -9,7 +9,7 @@ import { makeLock } from "../keyedLock.ts"
 const scratchPrefix = ".scratch-"
 const replacedPrefix = ".replaced-"
 
-export interface ChatFolders {
+interface ChatFolders {
   /** The ids found at the start. */
   readonly ids: ReadonlyArray<string>
   readonly pathOf: (id: string) => string

@@ -17,7 +17,7 @@ const NamesFile = Schema.Struct({
 })
 
 /** By id. A name is undefined until its chat has been read. */
-export type Names = Map<string, string | undefined>
+type Names = Map<string, string | undefined>
 
 export const openNames = Effect.fnUntraced(function* (fs: FileSystem["Type"], folder: string, ids: Iterable<string>) {
   const path = join(folder, "names.json")

@@ -8,7 +8,7 @@ import { type Line, Oversized } from "../../domain/lines.ts"
 import type { Channel } from "../../services/Channel.ts"
 import { isTooLarge, tooLarge } from "./jsonLines.ts"
 
-export interface McpLink {
+interface McpLink {
   readonly transport: Transport
   /** Reads until the other side stops sending. A client also stops at an oversized line, whose request it cannot tell. */
   readonly run: Effect.Effect<void>

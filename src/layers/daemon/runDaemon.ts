@@ -20,7 +20,7 @@ import { inspectPeer } from "../system/socketPeer.ts"
 import { claimHome } from "./claimHome.ts"
 import * as Services from "./services.ts"
 
-export interface DaemonOptions {
+interface DaemonOptions {
   readonly listen?: string | undefined
   readonly memory?: boolean | undefined
   readonly onReady: (status: { pid: number; socket: string; listen: string | null }) => Effect.Effect<void>

@@ -10,7 +10,7 @@ import type { Chat } from "../../services/Chats.ts"
 import type { Feed } from "../../services/Feed.ts"
 import { changeKindOf, pendingFrame } from "./frames.ts"
 
-export interface Watchers {
+interface Watchers {
   readonly watch: Feed["Type"]["watch"]
   readonly announce: (chat: Chat, kind: string) => void
   readonly onRecords: (chat: Chat, records: ReadonlyArray<Logged>) => void

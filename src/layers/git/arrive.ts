@@ -12,7 +12,7 @@ import { takeSnapshot, updateIndex } from "./snapshot.ts"
 import { plannedPaths, readStatus } from "./status.ts"
 import { unpackWork } from "./unpack.ts"
 
-export interface Delivery {
+interface Delivery {
   readonly top: string
   readonly sessionId: string
   readonly work: Work

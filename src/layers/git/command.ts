@@ -18,7 +18,7 @@ export const records = (output: string, separator = "\0"): Array<string> =>
 export const terminated = (items: Iterable<string>, terminator = "\0"): string =>
   Array.from(items, (item) => item + terminator).join("")
 
-export type Settings = ReadonlyArray<readonly [key: string, value: string]>
+type Settings = ReadonlyArray<readonly [key: string, value: string]>
 
 /** Git before 2.31 takes no settings from the environment. It gives itself away by not listing this one. */
 export const probeKey = "acpmux.probe"

@@ -3,7 +3,7 @@ import type { GitFailed } from "../../services/Git.ts"
 import { readable, records } from "./command.ts"
 import type { Repository } from "./repository.ts"
 
-export interface Change {
+interface Change {
   /** The two letters of `git status --short`. */
   readonly code: string
   /** In bytes, as git gave it. */

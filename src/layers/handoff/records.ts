@@ -9,7 +9,7 @@ import { Home } from "../../services/Home.ts"
 import { makeLock } from "../keyedLock.ts"
 import { readStored, writeStored } from "../storedJson.ts"
 
-export interface IndexEntry extends Pick<HandoffRecord, "handoffId" | "handoffKey" | "state"> {
+interface IndexEntry extends Pick<HandoffRecord, "handoffId" | "handoffKey" | "state"> {
   readonly sourceId: string
   readonly targetId: string
 }

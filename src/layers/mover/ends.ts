@@ -25,7 +25,7 @@ import { canonical } from "./paths.ts"
 
 export type Daemon = Caller<RpcGroup.Rpcs<typeof TransferApi>>
 
-export type Machine = FileSystem | Home | Processes
+type Machine = FileSystem | Home | Processes
 
 /** Turns an effect on this machine into a step of a move. What it acquires lasts as long as the end does. */
 export const stepper = Effect.map(

@@ -28,7 +28,7 @@ export type Progress =
   /** Something that the person should know as it happens. */
   | { readonly phase: "note"; readonly text: string }
 
-export interface MoveRequest {
+interface MoveRequest {
   readonly session: string
   readonly wishes: Wishes
   readonly interrupt: boolean

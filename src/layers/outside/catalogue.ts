@@ -18,7 +18,7 @@ import { type AgentStore, searchShelves, storeOf } from "../agentStores.ts"
 import type { StoreFile } from "./storeFiles.ts"
 
 /** A file that is named like a chat. */
-export interface Entry extends StoreFile {
+interface Entry extends StoreFile {
   readonly id: string
   readonly family: string
   /** The profile that reads this store, or the family's name while it has none. */

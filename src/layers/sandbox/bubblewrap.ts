@@ -26,7 +26,7 @@ export interface Relay {
   readonly socket: string
 }
 
-export interface Programs {
+interface Programs {
   readonly bwrap: string
   readonly socat: string
 }

@@ -108,7 +108,7 @@ const guard = Effect.fnUntraced(function* (placeholders: Placeholders, root: str
   return [mount("read", target)]
 })
 
-export interface Folder {
+interface Folder {
   readonly cwd: string
   readonly repository: Repository | undefined
   readonly facts: GitFacts | undefined

@@ -5,7 +5,7 @@ import { basename } from "node:path"
 import { isLinux } from "./libc.ts"
 import { descendsFrom } from "./processTable.ts"
 
-export interface OtherProcess {
+interface OtherProcess {
   readonly pid: number
   readonly commandLine: string
   readonly cwd: string | undefined

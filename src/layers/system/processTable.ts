@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process"
 import { readdirSync, readFileSync } from "node:fs"
 import { isLinux, libcFunction } from "./libc.ts"
 
-export interface ProcessEntry {
+interface ProcessEntry {
   readonly parent: number
   readonly group: number
   /** With the pid, it names one process for good. */

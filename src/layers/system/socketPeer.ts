@@ -4,7 +4,7 @@ import { dig } from "../../domain/json.ts"
 import { isLinux, libcFunction } from "./libc.ts"
 import { processEntry } from "./processTable.ts"
 
-export interface PeerProcess {
+interface PeerProcess {
   readonly pid: number
   readonly uid: number
 }

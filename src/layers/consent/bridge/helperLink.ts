@@ -34,7 +34,7 @@ export const dialHelper = (folder: string): Dial =>
   })
 
 /** One connection. It never comes back once lost, so whatever is sent on it is sent once. */
-export interface HelperConnection {
+interface HelperConnection {
   /** Interrupting it cancels the request. */
   readonly request: (message: JsonObject) => Effect.Effect<JsonObject, HelperUnavailable>
   readonly notify: (message: JsonObject) => void

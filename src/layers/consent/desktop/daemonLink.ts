@@ -20,7 +20,7 @@ export class HostFailed extends Data.TaggedError("HostFailed")<{ readonly messag
 
 export const hostFailed = ({ message }: { readonly message: string }): HostFailed => new HostFailed({ message })
 
-export type DialDaemon = Effect.Effect<{ readonly channel: Channel; readonly pid: number }, HostFailed, Scope.Scope>
+type DialDaemon = Effect.Effect<{ readonly channel: Channel; readonly pid: number }, HostFailed, Scope.Scope>
 
 function holdsLock(pid: number, path: string): boolean {
   const held = new RegExp(
@@ -45,7 +45,7 @@ export const dialOwnDaemon = (home: Home["Type"]): DialDaemon =>
     return { channel: lineChannel(socket, socket), pid }
   })
 
-export type Daemon = Client<RpcGroup.Rpcs<typeof ConsentApi>> & { readonly pid: number }
+type Daemon = Client<RpcGroup.Rpcs<typeof ConsentApi>> & { readonly pid: number }
 
 export interface DaemonLink {
   readonly now: () => Daemon | undefined

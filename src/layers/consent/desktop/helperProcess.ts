@@ -21,7 +21,7 @@ import { isAlive, type Pinned, pin } from "../pinned.ts"
 import { releaseInput } from "../releaseInput.ts"
 import { HostFailed, hostFailed } from "./daemonLink.ts"
 
-export interface HelperOptions {
+interface HelperOptions {
   readonly folder: string
   readonly driver: DriverCommand
   readonly chatsOnly: boolean

@@ -8,7 +8,7 @@ import { eachObject, type JsonLines } from "../jsonLines.ts"
 import { sharedTimeout } from "../sharedTimeout.ts"
 import type { DaemonLink } from "./daemonLink.ts"
 
-export interface RelayHooks {
+interface RelayHooks {
   /** While true, the person has revoked and the daemon has yet to say so. */
   readonly isRevoking: () => boolean
   readonly onActivity: (ran?: ToolUse) => void

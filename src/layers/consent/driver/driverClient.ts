@@ -15,7 +15,7 @@ const maxInventoryPages = 100
 /** The SDK gives up after a minute unless told otherwise, and would leave the action running. */
 const noDeadline = 2 ** 31 - 1
 
-export interface DriverClient {
+interface DriverClient {
   readonly connect: Effect.Effect<void, DriverFailed>
   /** Every page. It is read again after the driver says that it has changed. */
   readonly inventory: Effect.Effect<unknown, DriverFailed>

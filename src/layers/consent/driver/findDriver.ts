@@ -48,7 +48,7 @@ const findCua = (home: Home["Type"]): string | undefined =>
     .map((folder) => join(folder, cuaPackage, "dist", "index.js"))
     .find((entry) => existsSync(entry))
 
-export interface FoundDriver {
+interface FoundDriver {
   readonly name: string
   readonly command: DriverCommand
   /** The default driver starts without one, and then fails at each call. */

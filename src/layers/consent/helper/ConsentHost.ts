@@ -10,7 +10,7 @@ interface Link {
   readonly replaced: Effect.Latch
 }
 
-export interface HostLink {
+interface HostLink {
   readonly service: ConsentHost["Type"]
   /** Makes a verified connection the host, until it ends or a newer one replaces it. */
   readonly attach: (lines: JsonLines) => Effect.Effect<void>

@@ -21,7 +21,7 @@ import { driverError, makeDriverClient } from "../driver/driverClient.ts"
 const startDeadline = "30 seconds"
 
 /** What the host is told, so that it can show a failure, and stop the driver should the helper die. */
-export type DriverNews = { readonly pid: number } | { readonly error: string } | { readonly ready: true }
+type DriverNews = { readonly pid: number } | { readonly error: string } | { readonly ready: true }
 
 interface Life {
   readonly ready: Deferred.Deferred<Effect.Effect<ReadyDriver, DriverFailed>, DriverFailed>

@@ -12,7 +12,7 @@ import type { StateFiles } from "./stateFiles.ts"
 
 type Update = (state: MachineState) => MachineState
 
-export interface GrantStore {
+interface GrantStore {
   readonly current: Effect.Effect<MachineState & { readonly problem: string | null }>
   /** Requires consent and withdraws grants. `entries` are logged if that changes anything. */
   readonly narrow: (update: Update, entries: ReadonlyArray<AuditEntry>) => Effect.Effect<void, StorageFailed>
