@@ -1,6 +1,7 @@
 import { spawn as nodeSpawn } from "node:child_process"
 import { access, constants, stat } from "node:fs/promises"
 import { delimiter, isAbsolute, join } from "node:path"
+import { setTimeout as pause } from "node:timers/promises"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -8,6 +9,7 @@ import * as FiberId from "effect/FiberId"
 import * as Layer from "effect/Layer"
 import { digText } from "../domain/json.ts"
 import { type Child, type Command, type ExitStatus, Processes, SpawnFailed } from "../services/Processes.ts"
+import { isGroupRunning } from "./system/processTable.ts"
 
 type Service = Processes["Type"]
 
@@ -49,14 +51,20 @@ const spawn: Service["spawn"] = (command) =>
   Effect.acquireRelease(start(command), (child) =>
     Effect.gen(function* () {
       const target = command.foreground ? child.pid : -child.pid
+      // An adapter exits before the agent that it runs, which may still be writing its store.
+      const allExited = Effect.gen(function* () {
+        yield* child.exited
+        while (!command.foreground && isGroupRunning(child.pid)) yield* Effect.promise(() => pause(10))
+      }).pipe(Effect.interruptible)
       if (!(yield* child.hasExited)) {
         child.stdin.end()
         yield* signal(target, "SIGTERM")
-        yield* Effect.timeoutOption(Effect.interruptible(child.exited), command.grace ?? "2 seconds")
+        yield* Effect.timeoutOption(allExited, command.grace ?? "2 seconds")
       }
       // Also after a clean exit, which leaves its children running.
       yield* signal(target, "SIGKILL")
       yield* child.exited
+      yield* Effect.timeoutOption(allExited, "1 second")
       for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy()
     }),
   )

@@ -82,6 +82,16 @@ it("leaves no agent, no child of one and no socket after SIGTERM", async () => {
   expect(existsSync(user.socket)).toBe(false)
 })
 
+it("lets the children of a stopped agent finish what they write", async () => {
+  const user = testUser()
+  const slowToStop =
+    "!run (trap 'sleep 0.3; echo saved > store; exit' TERM; touch ready; sleep 600 & wait) >/dev/null 2>&1 &"
+  await user.ok(["run", "--name", "fix", "--policy", "approve-all", slowToStop])
+  await eventually(() => existsSync(join(user.project, "ready")))
+  await user.ok(["close", "fix"])
+  expect(readdirSync(user.project)).toContain("store")
+})
+
 it("writes no chat to disk with the memory store", async () => {
   const user = testUser({ config: { store: { mode: "memory" } } })
   await user.ok(["run", "--name", "fix", "hello"])

@@ -7,7 +7,7 @@ import type { FileSystem } from "../../services/FileSystem.ts"
 import type { AgentStore } from "../agentStores.ts"
 import { isLinux } from "../system/libc.ts"
 import { otherProcesses } from "../system/otherProcesses.ts"
-import { descendsFrom, processEntry } from "../system/processTable.ts"
+import { descendsFrom, isAgentProcess, processEntry } from "../system/processTable.ts"
 import { findStoreFile } from "./storeFiles.ts"
 
 type Fs = FileSystem["Type"]
@@ -29,13 +29,7 @@ const readNotes = Effect.fnUntraced(function* (fs: Fs, folder: string) {
   return chats
 })
 
-/** The pid of a process outside this daemon that has the chat open, or that may have. */
-export const otherWriter = Effect.fnUntraced(function* (
-  fs: Fs,
-  store: AgentStore,
-  agentSessionId: string,
-  cwd: string,
-) {
+const findWriter = Effect.fnUntraced(function* (fs: Fs, store: AgentStore, agentSessionId: string, cwd: string) {
   const { program, processNotes } = store.reader
   const notes = processNotes === undefined ? undefined : yield* readNotes(fs, join(store.home, processNotes))
   for (const [pid, chat] of notes ?? []) if (chat === agentSessionId && !descendsFrom(pid, process.pid)) return pid
@@ -53,4 +47,14 @@ export const otherWriter = Effect.fnUntraced(function* (
         other.cwd === realCwd &&
         (other.commandLine.includes(agentSessionId) || other.startedAt < file.modifiedAt)),
   )?.pid
+})
+
+/** The pid of a process outside this daemon that has the chat open, or that may have. */
+export const otherWriter = Effect.fnUntraced(function* (...search: Parameters<typeof findWriter>) {
+  for (let waits = 0; ; waits++) {
+    const pid = yield* findWriter(...search)
+    // A sandboxed agent that was just stopped outlives its parent for a moment, and then looks like another program.
+    if (pid === undefined || waits === 100 || !isAgentProcess(pid)) return pid
+    yield* Effect.sleep("20 millis")
+  }
 })

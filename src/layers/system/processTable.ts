@@ -67,8 +67,19 @@ export function isAgentProcess(pid: number): boolean {
   }
 }
 
-/** The processes of a group that some daemon started. Only Linux can tell. */
-export const agentsInGroup = (group: number): Array<number> =>
-  (isLinux ? readdirSync("/proc") : [])
-    .map(Number)
-    .filter((pid) => pid > 0 && processEntry(pid)?.group === group && isAgentProcess(pid))
+/** Only Linux can tell. */
+const membersOf = (group: number): Array<number> =>
+  (isLinux ? readdirSync("/proc") : []).map(Number).filter((pid) => pid > 0 && processEntry(pid)?.group === group)
+
+/** The processes of a group that some daemon started. */
+export const agentsInGroup = (group: number): Array<number> => membersOf(group).filter(isAgentProcess)
+
+export function isGroupRunning(group: number): boolean {
+  try {
+    process.kill(-group, 0)
+  } catch {
+    return false
+  }
+  // The signal also finds members that have ended and were not reaped.
+  return !isLinux || membersOf(group).length > 0
+}
