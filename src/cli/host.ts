@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "@commander-js/extra-typings"
 import * as Effect from "effect/Effect"
-import { type ConsentStatus, longestGrantMs, type Surface, surfaces } from "../domain/consent.ts"
+import type { ConsentStatus, Surface } from "../domain/consent.ts"
+import { longestGrantMs, surfaces } from "../domain/surfaces.ts"
 import { plural } from "../domain/text.ts"
 import { entryCells, grantRows, statusRows } from "./consent/describe.ts"
 import { daemonClient } from "./support/daemon.ts"

@@ -1,8 +1,8 @@
 // Who may see and drive this machine's screen, and the one rule that every hop applies.
 import * as Schema from "effect/Schema"
+import { surfaces } from "./surfaces.ts"
 import { dig } from "./json.ts"
 
-export const surfaces = ["screen", "control"] as const
 export const Surface = Schema.Literal(...surfaces)
 export type Surface = typeof Surface.Type
 
@@ -45,7 +45,6 @@ export const reliesOn = (needs: Surface, withdrawn: Surface): boolean => withdra
 export const deadlines = { bridge: 2000, helper: 1500, host: 1200 } as const
 
 export const defaultGrantMs = 12 * 3_600_000
-export const longestGrantMs = 366 * 24 * 3_600_000
 
 export const maxLabelLength = 100
 export const Label = Schema.NonEmptyString.pipe(Schema.maxLength(maxLabelLength))

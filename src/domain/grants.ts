@@ -1,5 +1,6 @@
 // The consent that a machine holds, and how time changes it.
-import { type ConsentStatus, type Surface, surfaces } from "./consent.ts"
+import type { ConsentStatus, Surface } from "./consent.ts"
+import { surfaces } from "./surfaces.ts"
 
 export interface Grants {
   readonly grantedAt: number | null

@@ -1,16 +1,8 @@
 import * as Rpc from "@effect/rpc/Rpc"
 import * as RpcGroup from "@effect/rpc/RpcGroup"
 import * as Schema from "effect/Schema"
-import {
-  AuditEntry,
-  ConsentStatus,
-  Grants,
-  Label,
-  longestGrantMs,
-  Surface,
-  TeamName,
-  ToolUse,
-} from "../domain/consent.ts"
+import { AuditEntry, ConsentStatus, Grants, Label, Surface, TeamName, ToolUse } from "../domain/consent.ts"
+import { longestGrantMs } from "../domain/surfaces.ts"
 import { PersonRequired, StorageFailed } from "../domain/errors.ts"
 import { Empty } from "./fields.ts"
 

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
-import { surfaces } from "../../domain/consent.ts"
+import { surfaces } from "../../domain/surfaces.ts"
 import type { Desktop, DesktopView } from "../../layers/consent/desktop/desktop.ts"
 import { oneLine, paint, print, type Style } from "../support/output.ts"
 import { CliError } from "../support/runVerb.ts"
