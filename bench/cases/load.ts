@@ -119,17 +119,19 @@ async function streaming(user) {
   const figure = ({ p50, p99 }) => `median ${ms(p50)}, p99 ${ms(p99)}`
   report("A chunk straight from its agent; 50 agents, 50 chunks a second each", figure(direct))
   report("The same through the daemon", `${figure(relayed)}: ${ms(added)} more`, "under 10 ms more", added < 10)
+}
 
-  // The first chats also pay for the heap that the daemon works in, so the next ones are measured.
+async function idleChats(user) {
+  await user.ok(["ls"])
   const pid = await user.daemonPid()
   const before = await idleMemoryOf(pid)
   const { call } = await busyClient(user.socket)
-  for (let index = 0; index < 50; index++) {
+  for (let index = 0; index < 100; index++) {
     await (await prompter(call, { cwd: user.project, harness: "alpha" }))([{ type: "text", text: "!chunks 200" }])
   }
-  const each = ((await idleMemoryOf(pid)) - before) / 50
+  const each = ((await idleMemoryOf(pid)) - before) / 100
   report(
-    "Memory for each further idle chat whose agent runs",
+    "Memory for each of 100 idle chats whose agent runs",
     `${Math.round(each * 1024)} KiB`,
     "under 1 MiB",
     each < 1,
@@ -140,4 +142,5 @@ export async function run() {
   await withUsers(2, largeHome)
   await withUsers(1, longChat)
   await withUsers(1, streaming)
+  await withUsers(1, idleChats)
 }

@@ -4,6 +4,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
+import * as Scope from "effect/Scope"
 import type { Activity } from "../../domain/activity.ts"
 import type { Actor } from "../../domain/actor.ts"
 import { checkEpoch, sessionPath } from "../../domain/bundle.ts"
@@ -46,6 +47,8 @@ const make = Effect.gen(function* () {
   const receives = yield* openReceives
   const { admitMove, admitChat } = yield* admission
   const { restore, settle } = yield* restorer
+  // A receive has no scope of its own, and its pages make as much garbage as its import.
+  const tightenHeap = yield* Effect.cached(Scope.extend(tightHeap, yield* Effect.scope))
   const lockChat = makeKeyedLock()
   const lockAgentSession = makeKeyedLock()
 
@@ -78,6 +81,7 @@ const make = Effect.gen(function* () {
   const receive: Service["receive"] = ({ manifest, guard, resume = false }, actor) =>
     Effect.gen(function* () {
       const opened = yield* receives.open(yield* admitMove(manifest, guard, "existing", actor), resume)
+      yield* Effect.uninterruptible(tightenHeap)
       return {
         receiveId: opened.id,
         sessionId: manifest.sessionId,
@@ -107,7 +111,6 @@ const make = Effect.gen(function* () {
     const { file, stores, ...admitted } = yield* admitChat(opened, json, request, "existing")
     const notes = [...admitted.notes]
     const dropped = makeTally()
-    yield* tightHeap
 
     const mark = randomUUID().slice(0, 8)
     const { earlier = [] } = stores ?? {}
