@@ -89,12 +89,12 @@ describe("the list", () => {
 
   it.scoped("follows CLAUDE_CONFIG_DIR, and a profile's own CODEX_HOME", () =>
     Effect.gen(function* () {
-      const work = { ...agent("codex"), env: { CODEX_HOME: "/work/.codex" } }
+      const work = { ...agent("codex"), env: { CODEX_HOME: "/srv/.codex" } }
       const world = makeWorld({ env: { CLAUDE_CONFIG_DIR: "/other/.claude" }, config: { harnesses: { work } } })
       begun(world, "Claude Code", "Not this one", 3)
       const chats = [
         begun(world, "Claude Code", "A", 2, { home: "/other" }),
-        begun(world, "Codex", "B", 1, { home: "/work" }),
+        begun(world, "Codex", "B", 1, { home: "/srv" }),
       ]
       const { client } = yield* world.start
       assert.deepStrictEqual(
