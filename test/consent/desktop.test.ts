@@ -1,5 +1,5 @@
 // The whole chain with real processes: MCP client, bridge, helper, desktop, daemon and a driver.
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync } from "node:fs"
+import { existsSync, mkdirSync, readdirSync, readFileSync, linkSync, renameSync } from "node:fs"
 import { createServer } from "node:net"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -171,9 +171,11 @@ test("the desktop takes no answer from a program that has only taken over the da
   const user = newUser()
   useScriptedDriver(user)
   await user.ok(["host", "status"])
-  renameSync(user.socket, `${user.socket}.real`)
+  linkSync(user.socket, `${user.socket}.real`)
   let heard = ""
-  const stranger = createServer((socket) => socket.on("data", (chunk) => (heard += chunk))).listen(user.socket)
+  const stranger = createServer((socket) => socket.on("data", (chunk) => (heard += chunk))).listen(`${user.socket}.new`)
+  // In one step, because a daemon that finds its socket gone stops.
+  renameSync(`${user.socket}.new`, user.socket)
   const { code, stderr } = await user.run(["desktop"])
   stranger.close()
   renameSync(`${user.socket}.real`, user.socket)
