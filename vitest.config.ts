@@ -5,8 +5,6 @@ const resolve = { alias: { acpmux: fileURLToPath(new URL("src/client.ts", import
 
 export default defineConfig({
   test: {
-    // Most tests wait for other processes.
-    maxWorkers: "100%",
     projects: [
       {
         resolve,
