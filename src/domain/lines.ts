@@ -68,3 +68,10 @@ function emit(raw: Buffer, lines: Array<Line>): void {
   if (line[line.length - 1] === CR) line = line.subarray(0, -1)
   if (!isBlank(line)) lines.push(line)
 }
+
+/**
+ * Whether every reader finds the same record in a JSON line, so that its bytes can be passed on once it is checked.
+ * Some end a line at a carriage return, and Node 24's JSON.parse can be led to misread a key with an escaped letter.
+ */
+export const readsAlike = (line: Buffer): boolean =>
+  !line.includes(CR) && !(line.includes("\\u00") && /\\u00[2-7]/.test(line.toString("latin1")))

@@ -1,6 +1,7 @@
 import * as Either from "effect/Either"
 import { isObject, type JsonObject, parseJson } from "../domain/json.ts"
 import { limits } from "../domain/limits.ts"
+import { readsAlike } from "../domain/lines.ts"
 import type { StoreTarget, StoreTravel } from "./StoreTravel.ts"
 
 export function parseRecord(line: Buffer, depth?: number): JsonObject | undefined {
@@ -34,8 +35,7 @@ export function storeFilter(
       isFirst &&= record === undefined
       const kept = record && filter(record)
       if (kept === undefined) continue
-      // A reader that ends a line at a carriage return would find other records in it.
-      const text = kept === record && !line.includes(0x0d) ? line : JSON.stringify(kept)
+      const text = kept === record && readsAlike(line) ? line : JSON.stringify(kept)
       shortfall -= Buffer.byteLength(text) + 1
       output.push(text)
       if (shortfall > 0 && travel.isPinned?.(kept)) {

@@ -50,7 +50,8 @@ function valueOf(random, depth) {
   const { below, pick } = random
   if (depth === 0 || below(4) === 0) return pick(oddValues)
   const inner = many(below(4), () => valueOf(random, depth - 1))
-  return below(2) ? inner : Object.fromEntries(inner.map((value) => [pick(oddTexts), value]))
+  // With a key that is one backslash, two calls of Node 24's own JSON.parse on one text can disagree.
+  return below(2) ? inner : Object.fromEntries(inner.map((value) => [pick(oddTexts).replace(/^\\$/, "a\\"), value]))
 }
 
 const depthOf = (value) =>

@@ -10,7 +10,7 @@ import { byPath, isLogPath, quoted } from "../../domain/bundle.ts"
 import { InvalidParams } from "../../domain/errors.ts"
 import { type Entry, type Logged, toLogged } from "../../domain/events.ts"
 import type { JsonObject } from "../../domain/json.ts"
-import { type Line, Oversized } from "../../domain/lines.ts"
+import { type Line, Oversized, readsAlike } from "../../domain/lines.ts"
 import { guardedMessage } from "../../harness/guardRules.ts"
 import type { FileError, FileSystem } from "../../services/FileSystem.ts"
 import { parseRecord } from "../chats/segments.ts"
@@ -25,8 +25,8 @@ const longestLabel = 256
 const hasTrueHead = ({ seq, at, dir, kind, msg, line }: Logged): boolean =>
   line.startsWith(toLogged({ dir, kind, msg, json: "" }, seq, at).line.slice(0, -1))
 
-/** Clients get a line as it is stored, and some of them end a line at a carriage return. */
-const isPlainLine = (line: Buffer): boolean => line[0] === 0x7b && !line.includes(0x0d)
+/** Clients get a line as it is stored. */
+const isPlainLine = (line: Buffer): boolean => line[0] === 0x7b && readsAlike(line)
 
 /** They are in every summary of the chat, and a list of chats has to fit in a message. */
 const checkLabels = ({ promptId, turnId, client }: JsonObject): string | undefined =>
