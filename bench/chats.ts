@@ -1,10 +1,13 @@
 // A home with some history, made through the product itself.
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
 import { socketClient } from "../test/support/rawClient.ts"
 import { scratchUser } from "../test/support/scratch.ts"
+import { command } from "./support.ts"
 
 export const sizes = [
-  { label: "usual", chats: 20, events: 1000 },
-  { label: "10x", chats: 200, events: 10_000 },
+  { label: "usual", chats: 20, events: 1000, files: 200 },
+  { label: "10x", chats: 200, events: 10_000, files: 2000 },
 ]
 
 /** The chat `main` is running and has the events, in turns of 100. The other chats have one turn and no agent. */
@@ -19,4 +22,15 @@ export async function userWithChats({ chats, events }, config = {}) {
   for (let n = 0; n < events; n += 100) await client.call("session/prompt", { sessionId, text: "!chunks 96 24" })
   client.close()
   return user
+}
+
+/** Makes the project a git repository, in which one file in twenty has changed since the commit. */
+export function commitFiles(user, { files }) {
+  const git = (...args) => command(["git", ...args], { env: user.env, cwd: user.project })
+  const write = (n, line) => writeFileSync(join(user.project, `part${n}.ts`), `${line} ${n}\n`.repeat(100))
+  for (let n = 0; n < files; n++) write(n, "// committed")
+  git("init")
+  git("add", ".")
+  git("-c", "user.name=Bench", "-c", "user.email=bench@example.com", "commit", "-m", "Add the parts")
+  for (let n = 0; n < files; n += 20) write(n, "// changed")
 }

@@ -2,6 +2,16 @@ import { spawnSync } from "node:child_process"
 import { readFileSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
 
+/** How many times each verb and method is timed. */
+export const runs = Number(process.env.ACPMUX_BENCH_RUNS ?? 9)
+
+/** Fails the case when the product has gained something that the case does not time. */
+export function requireTimed(wanted, timedOnes) {
+  const found = new Set(timedOnes)
+  const missing = wanted.filter((name) => !found.has(name))
+  if (missing.length > 0) throw new Error(`no timing for: ${missing.join(", ")}`)
+}
+
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]
 
 export async function timed(action) {

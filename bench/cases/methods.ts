@@ -1,13 +1,17 @@
-// One round trip of each method that every interface serves. The local-only ones are in their features' cases.
+// One round trip of each method, through each interface that serves it.
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { Effect, ManagedRuntime } from "effect"
 import { Acpmux, layer } from "../../dist/client.js"
-import { SharedApi } from "../../src/rpc/Api.ts"
+import { LocalApi, SharedApi } from "../../src/rpc/Api.ts"
+import { isRunning } from "../../test/consent/support/desktop.ts"
 import { socketClient, streamClient, webClient } from "../../test/support/rawClient.ts"
-import { scripted } from "../../test/support/scratch.ts"
-import { sizes, userWithChats } from "../chats.ts"
-import { median, timed } from "../support.ts"
+import { eventually, scratchUser, scripted } from "../../test/support/scratch.ts"
+import { commitFiles, sizes, userWithChats } from "../chats.ts"
+import { median, requireTimed, runs, timed } from "../support.ts"
+import { chatTour } from "../tours/chats.ts"
+import { checkpointTour, consentTour, outsideTour, plantOutsideChats } from "../tours/local.ts"
+import { transferTour } from "../tours/transfer.ts"
 
 const interfaces = {
   socket: (user) => socketClient(user.socket),
@@ -27,99 +31,75 @@ const interfaces = {
   },
 }
 
-const main = { sessionId: "main" }
-let keys = 0
+const everyInterface = Object.keys(interfaces)
+const localInterfaces = everyInterface.filter((name) => name !== "WebSocket")
+const shutdown = "_acpmux/shutdown"
 
-/** Calls every method, in an order in which each has real work to do. `time` is a call that is measured. */
-async function tour(time, call, cwd) {
-  for (const method of [
-    "initialize",
-    "session/list",
-    "_acpmux/status",
-    "_acpmux/harnesses",
-    "_acpmux/damage",
-    "_acpmux/sessions",
-  ]) {
-    await time(method, {})
+const interfacesOf = (method) =>
+  SharedApi.requests.has(method) && method !== shutdown ? everyInterface : localInterfaces
+
+const harnesses = { alpha: scripted("alpha", "--modes", "ask"), beta: scripted("beta") }
+
+/** The times of each method through each interface, under the key "METHOD INTERFACE". */
+async function measure(size) {
+  const times = new Map()
+  const user = await userWithChats(size, { harnesses, websocket: { token: "bench" } })
+  const other = scratchUser({ config: { harnesses } })
+
+  /** A tour calls methods in an order in which each has real work to do. `time` is a call that is measured. */
+  async function take(tour, name, rounds = runs) {
+    const client = await interfaces[name](user)
+    // The start of `acpmux acp` is no part of a round trip.
+    await client.call("_acpmux/status", {})
+    async function time(method, params) {
+      let result
+      const elapsed = await timed(async () => (result = await client.call(method, params)))
+      times.set(`${method} ${name}`, [...(times.get(`${method} ${name}`) ?? []), elapsed])
+      client.received?.splice(0)
+      return result
+    }
+    for (let round = 0; round < rounds; round++) await tour({ time, call: client.call, user, other })
+    await client.close()
   }
-  await time("_acpmux/watch", { enabled: false })
-  await time("acp.trust.get", { cwd })
-  await time("acp.trust.set", { cwd, level: "trusted" })
-  for (const method of [
-    "_acpmux/info",
-    "_acpmux/events",
-    "_acpmux/attach",
-    "session/load",
-    "session/resume",
-    "_acpmux/detach",
-  ]) {
-    await time(method, main)
+
+  try {
+    for (const name of everyInterface) await take(chatTour, name)
+
+    commitFiles(user, size)
+    await other.ok(["trust"])
+    for (const tour of [checkpointTour, outsideTour(plantOutsideChats(user, size)), transferTour, consentTour]) {
+      for (const name of localInterfaces) await take(tour, name)
+    }
+
+    for (const name of localInterfaces) {
+      for (let round = 0; round < Math.min(runs, 3); round++) {
+        await user.ok(["ls"])
+        const pid = await user.daemonPid()
+        await take(({ time }) => time(shutdown, {}), name, 1)
+        await eventually(() => !isRunning(pid))
+      }
+    }
+    return times
+  } finally {
+    await Promise.all([user.dispose(), other.dispose()])
   }
-
-  const request = { ...main, harness: "beta", handoffKey: `key-${keys++}` }
-  const { handoffId, target } = await time("_acpmux/handoff_prepare", request)
-  await time("_acpmux/handoff_get", { handoffId })
-  await time("_acpmux/handoff_draft", { handoffId, revision: 1, draftKey: "a", capsule: { text: "Go on" } })
-  await time("_acpmux/handoff_start", { handoffId, revision: 2, checkpoint: { ref: "HEAD", attest: true } })
-  await time("session/delete", { sessionId: target.sessionId })
-  const unwanted = await call("_acpmux/handoff_prepare", { ...request, handoffKey: `key-${keys++}` })
-  await time("_acpmux/handoff_discard", { handoffId: unwanted.handoffId })
-  await call("session/delete", { sessionId: unwanted.target.sessionId })
-
-  const { sessionId } = await time("session/new", { cwd, harness: "alpha" })
-  const chat = (more) => ({ sessionId, ...more })
-  await time("session/prompt", chat({ text: "hello" }))
-  await time("session/set_mode", chat({ modeId: "ask" }))
-  await time("session/set_config_option", chat({ configId: "model", value: "large" }))
-  await time("_acpmux/rename", chat({ newName: "renamed" }))
-  await time("_acpmux/tag", chat({ set: { a: "b" } }))
-  await time("_acpmux/set_policy", chat({ policy: "ask" }))
-  await time("_acpmux/set_rules", chat({ rules: { autoDeny: ["rm"] } }))
-  await time("_acpmux/draft_set", chat({ text: "half" }))
-  await time("_acpmux/draft_get", chat())
-
-  const prompts = ["!ask edit Write\n!wait", "queued"].map((text) =>
-    call("session/prompt", chat({ text, _meta: { acpmux: { promptId: text } } })),
-  )
-  let info
-  do info = await call("_acpmux/info", chat())
-  while (info.queued === 0 || info.pending.length === 0)
-  await time("_acpmux/queue_edit", chat({ promptId: "queued", op: "update", text: "edited" }))
-  await time("_acpmux/queue_remove", chat({ promptId: "queued" }))
-  await time("_acpmux/permission_respond", chat({ permissionId: info.pending[0].permissionId, optionId: "allow_once" }))
-  await time("session/cancel", chat())
-  await Promise.all(prompts)
-  await time("session/close", chat())
-  await time("_acpmux/kill", chat({ purge: true }))
 }
 
-export const header = ["Method (ms: usual / 10x)", ...Object.keys(interfaces)]
+export const header = ["Method (ms: usual / 10x)", ...everyInterface]
 
 export async function run() {
-  const methods = [...SharedApi.requests.keys()].filter((method) => method !== "_acpmux/shutdown")
-  const cells = new Map(methods.map((method) => [method, Object.keys(interfaces).map(() => [])]))
-  const harnesses = { alpha: scripted("alpha", "--modes", "ask"), beta: scripted("beta") }
+  const methods = [...LocalApi.requests.keys()]
+  const wanted = methods.flatMap((method) => interfacesOf(method).map((name) => `${method} ${name}`))
+  const results = []
   for (const size of sizes) {
-    const user = await userWithChats(size, { harnesses, websocket: { token: "bench" } })
-    try {
-      for (const [column, connect] of Object.values(interfaces).entries()) {
-        const client = await connect(user)
-        const times = new Map(methods.map((method) => [method, []]))
-        async function time(method, params) {
-          let result
-          times.get(method).push(await timed(async () => (result = await client.call(method, params))))
-          client.received?.splice(0)
-          return result
-        }
-        for (let round = 0; round < 9; round++) await tour(time, client.call, user.project)
-        for (const method of methods) cells.get(method)[column].push(median(times.get(method)))
-        await client.close()
-      }
-    } finally {
-      await user.dispose()
-    }
+    const times = await measure(size)
+    requireTimed(wanted, times.keys())
+    results.push(times)
   }
+
   const figure = (value) => value.toFixed(value < 10 ? 1 : 0)
-  for (const [method, row] of cells)
-    console.log(`| \`${method}\` | ${row.map((cell) => cell.map(figure).join(" / ")).join(" | ")} |`)
+  const cell = (key) => (wanted.includes(key) ? results.map((times) => figure(median(times.get(key)))).join(" / ") : "")
+  for (const method of methods) {
+    console.log(`| \`${method}\` | ${everyInterface.map((name) => cell(`${method} ${name}`)).join(" | ")} |`)
+  }
 }

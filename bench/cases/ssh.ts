@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto"
 import { appendFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
+import { fileURLToPath } from "node:url"
 import { folder } from "../../test/git/repo.ts"
 import { scratchUser, bin, scripted } from "../../test/support/scratch.ts"
 import { install, installAcpmux, relay } from "../../test/mover/programs.ts"
@@ -97,32 +98,40 @@ const small = () =>
     }
   })
 
+const throttle = `${process.execPath} ${fileURLToPath(new URL("../throttle.mjs", import.meta.url))}`
+
 const large = () =>
   withMachines(async ({ laptop, vm, rsync, transfer }) => {
-    const [copies, moves] = [[], []]
-    const countTo = join(laptop.root, "sent")
-    let size = 0
-    // The first run warms up, and counts the bytes.
-    for (let run = 0; run <= 5; run++) {
-      const name = `big${run}`
-      await laptop.ok(["run", "--name", name, "hi"])
-      const files = await grow(laptop, name, 200e6)
-      size = files.reduce((sum, file) => sum + statSync(file).size, 0)
-      if (run === 0) install(laptop, "ssh", `RELAY='${JSON.stringify({ countTo })}' exec ${relay} /usr/bin/ssh "$@"`)
-      // Or the first to sync a file would pay for writing it.
-      command(["sync", ...files], {})
-      const copy = await timed(() => rsync(files, join(vm.home, "copy")))
-      rmSync(join(vm.home, "copy"), { recursive: true })
-      const move = await timed(() => transfer(name, "--to", "vm"))
-      if (run === 0) rmSync(join(laptop.root, "programs/ssh"))
-      else [copies[run - 1], moves[run - 1]] = [copy, move]
-      for (const user of [laptop, vm]) {
-        await user.ok(["rm", name])
-        rmSync(join(user.home, ".claude"), { recursive: true, force: true })
+    let [count, size] = [0, 0]
+
+    /** The medians of rsync and of a move, with this in front of ssh. */
+    async function compare(runs, wrapper) {
+      const [copies, moves] = [[], []]
+      install(laptop, "ssh", `${wrapper} /usr/bin/ssh "$@"`)
+      for (let run = 0; run < runs; run++) {
+        const name = `big${count++}`
+        await laptop.ok(["run", "--name", name, "hi"])
+        const files = await grow(laptop, name, 200e6)
+        size = files.reduce((sum, file) => sum + statSync(file).size, 0)
+        // Or the first to sync a file would pay for writing it.
+        command(["sync", ...files], {})
+        copies.push(await timed(() => rsync(files, join(vm.home, "copy"))))
+        rmSync(join(vm.home, "copy"), { recursive: true })
+        moves.push(await timed(() => transfer(name, "--to", "vm")))
+        for (const user of [laptop, vm]) {
+          await user.ok(["rm", name])
+          rmSync(join(user.home, ".claude"), { recursive: true, force: true })
+        }
       }
+      return [median(copies), median(moves)]
     }
-    const [copy, move, sent] = [median(copies), median(moves), Number(readFileSync(countTo, "utf8")) / 1e6]
+
+    // This run also warms up.
+    const countTo = join(laptop.root, "sent")
+    await compare(1, `RELAY='${JSON.stringify({ countTo })}' exec ${relay}`)
+    const sent = Number(readFileSync(countTo, "utf8")) / 1e6
     const chat = `${Math.round(size / 1e6)} MB chat`
+    const [copy, move] = await compare(5, "exec")
     report(`${chat}, rsync -z`, ms(copy))
     report(
       `${chat}, verified and guarded`,
@@ -132,6 +141,8 @@ const large = () =>
     )
     report(`${chat}, bytes through ssh`, `${sent.toFixed(1)} MB`, "60 MB", sent <= 60)
     report(`${chat}, peak of the receiving daemon`, `${Math.round(memoryOf(await vm.daemonPid(), "VmHWM"))} MiB`)
+    const [slowCopy, slowMove] = await compare(3, `exec ${throttle} 12500000`)
+    report(`${chat}, both held to 100 Mbit/s`, `${ms(slowMove)}, ${(slowMove / slowCopy).toFixed(2)}x rsync -z`)
   })
 
 export async function run() {
