@@ -6,24 +6,32 @@ const { pathToFileURL } = require("node:url")
 const { Script } = require("node:vm")
 
 const dist = join(__dirname, "..", "dist")
-const { quick, full, quickVerbs } = JSON.parse(fs.readFileSync(join(dist, "bundles.json"), "utf8"))
-const verb = /^[a-z][a-z-]*$/.test(process.argv[2] ?? "") ? process.argv[2] : "top"
-const bundle = verb === "top" || quickVerbs.includes(verb) ? quick : full
+const { small, full } = JSON.parse(fs.readFileSync(join(dist, "bundles.json"), "utf8"))
+const verbIn = (word = "") => (/^[a-z][a-z-]*$/.test(word) ? word : "top")
+const verb = verbIn(process.argv[2])
+// Completion loads the verb that is being typed.
+const loaded = verb === "completion" && process.argv.length > 6 ? verbIn(process.argv[5]) : verb
+const bundle = small.find(({ verbs }) => verbs.includes(verb) && verbs.includes(loaded))?.file ?? full
 const filename = join(dist, "cli", bundle)
 
 // Each verb runs other functions, so each has its own cache.
 const caches = join(process.env.XDG_CACHE_HOME || join(require("node:os").homedir(), ".cache"), "acpmux")
+const prefix = `${verb}.${bundle.split("-")[0]}`
 const cache = join(caches, `${verb}.${bundle}.${process.version}.${process.arch}`)
 
 const cachedData = fs.existsSync(cache) ? fs.readFileSync(cache) : undefined
 const script = new Script(fs.readFileSync(filename, "utf8"), { filename, cachedData })
 
 if (cachedData === undefined || script.cachedDataRejected) {
+  // A long run would let go of the code that it started with. The cache counts only under the usual flags.
+  const { setFlagsFromString } = require("node:v8")
+  setFlagsFromString("--no-flush-bytecode")
   process.once("exit", (code) => {
     if (code !== 0) return
     try {
+      setFlagsFromString("--flush-bytecode")
       fs.mkdirSync(caches, { recursive: true, mode: 0o700 })
-      for (const old of fs.readdirSync(caches)) if (old.startsWith(`${verb}.`)) fs.rmSync(join(caches, old))
+      for (const old of fs.readdirSync(caches)) if (old.startsWith(prefix)) fs.rmSync(join(caches, old))
       // V8 does not notice a torn cache, so it appears only when whole and on disk.
       fs.writeFileSync(`${cache}.${process.pid}`, script.createCachedData(), { mode: 0o600, flush: true })
       fs.renameSync(`${cache}.${process.pid}`, cache)

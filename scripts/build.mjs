@@ -1,4 +1,4 @@
-// Builds dist/: the two CLI bundles and the client library. `--types` adds its declarations.
+// Builds dist/: the CLI bundles and the client library. `--types` adds its declarations.
 import { execFileSync } from "node:child_process"
 import { createHash } from "node:crypto"
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs"
@@ -12,11 +12,14 @@ if (!existsSync("node_modules/esbuild")) {
 }
 const { build } = await import("esbuild")
 
-/** Verbs that are over in milliseconds. Their bundle leaves out all the others, so it loads faster. */
-const quickVerbs =
-  "run send attach ls show log set cancel close rm allow deny queue trust claim continue host transcript scripted-agent".split(
-    " ",
-  )
+/** Verbs whose start-up time counts. Their bundles leave out all the others, and so load faster. `top` is no verb at all. */
+const smallBundles = {
+  quick: [
+    ..."top run send attach ls show log set cancel close rm allow deny queue trust claim".split(" "),
+    ..."continue host transcript completion scripted-agent".split(" "),
+  ],
+  move: ["transfer", "transfer-endpoint"],
+}
 
 const common = { bundle: true, platform: "node", target: "node20", logLevel: "warning" }
 
@@ -52,8 +55,9 @@ async function bundleCli(name, plugins) {
 }
 
 mkdirSync("dist/cli", { recursive: true })
-const [quick, full] = await Promise.all([
-  bundleCli("quick", [onlyVerbs(quickVerbs)]),
+const bundleSmall = async ([name, verbs]) => ({ file: await bundleCli(name, [onlyVerbs(verbs)]), verbs })
+const [small, full] = await Promise.all([
+  Promise.all(Object.entries(smallBundles).map(bundleSmall)),
   bundleCli("full", []),
   build({
     ...common,
@@ -65,7 +69,8 @@ const [quick, full] = await Promise.all([
     banner: { js: 'import{createRequire}from"node:module";const require=createRequire(import.meta.url);' },
   }),
 ])
-writeFileSync("dist/bundles.json", JSON.stringify({ quick, full, quickVerbs }))
-for (const file of readdirSync("dist/cli")) if (file !== quick && file !== full) rmSync(`dist/cli/${file}`)
+writeFileSync("dist/bundles.json", JSON.stringify({ small, full }))
+const built = [full, ...small.map(({ file }) => file)]
+for (const file of readdirSync("dist/cli")) if (!built.includes(file)) rmSync(`dist/cli/${file}`)
 
 if (process.argv.includes("--types")) node("node_modules/typescript/bin/tsc", "--project", "tsconfig.client.json")

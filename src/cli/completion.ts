@@ -31,7 +31,7 @@ export const define: Define = (command, treeFor) =>
     .action((words, { complete }) =>
       runVerb(
         complete
-          ? Effect.promise(() => treeFor(words[0])).pipe(
+          ? Effect.promise(() => treeFor(words.length > 1 ? words[0] : undefined)).pipe(
               Effect.flatMap((program) => candidates(program, words)),
               Effect.flatMap((found) => Effect.forEach(found, print)),
             )

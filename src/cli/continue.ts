@@ -70,7 +70,7 @@ const ofChat = Effect.fnUntraced(function* (
   if (json) return yield* printJson(handoff)
   if (handoff.state === "discarded") return yield* tell("To prepare another, use a new --key or none.")
   if (handoff.state === "started") return yield* tell(`Follow it: acpmux attach ${handoff.target.name}`)
-  if (isInteractive()) return yield* review(steps, handoff, starting)
+  if (isInteractive() && process.stdout.isTTY) return yield* review(steps, handoff, starting)
   const again = [source.name, "--to", harness, ...(key ? ["--key", key] : []), ...(policy ? ["--policy", policy] : [])]
   yield* tell(
     `Read it:  acpmux continue --handoff ${handoff.handoffId}\nStart it: acpmux continue ${again.map(shellQuote).join(" ")} --start`,

@@ -1,11 +1,8 @@
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
 import { startDesktop } from "../layers/consent/desktop/desktop.ts"
 import { findDriver, noDisplay } from "../layers/consent/driver/findDriver.ts"
 import { harden } from "../layers/consent/harden.ts"
-import * as FileSystemLayer from "../layers/FileSystem.ts"
-import * as HomeLayer from "../layers/Home.ts"
-import * as ProcessesLayer from "../layers/Processes.ts"
+import * as Machine from "../layers/machine.ts"
 import { readConfig } from "../layers/Profile.ts"
 import { FileSystem } from "../services/FileSystem.ts"
 import { Home } from "../services/Home.ts"
@@ -40,12 +37,4 @@ export const define: Define = (command) =>
     )
     .option("--chats-only", "refuse MCP clients that are not chats of this daemon")
     .addHelpText("after", example("acpmux host join --team acme && acpmux desktop"))
-    .action(({ chatsOnly }) =>
-      runVerb(
-        Effect.provide(
-          host(chatsOnly === true),
-          Layer.mergeAll(HomeLayer.layer, FileSystemLayer.layer, ProcessesLayer.layer),
-        ),
-        { onSignal: 0 },
-      ),
-    )
+    .action(({ chatsOnly }) => runVerb(Effect.provide(host(chatsOnly === true), Machine.layer), { onSignal: 0 }))

@@ -32,7 +32,8 @@ const log = Effect.fnUntraced(function* (key: string, { json, follow, after = 0,
       return stdoutDrained
     })
 
-  yield* eachPage(client.call, { sessionId, kinds, afterSeq: after, lastSeq }, show)
+  const extent = follow || json ? { lastSeq } : { lastSeq: Infinity, joinChunks: true }
+  yield* eachPage(client.call, { sessionId, kinds, afterSeq: after, ...extent }, show)
   if (!follow) return view.endLine()
   yield* client.listen(show)
   return yield* Effect.zipRight(client.disconnected, connectionLost())

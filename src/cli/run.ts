@@ -34,7 +34,7 @@ const run = Effect.fnUntraced(function* (argument: string | undefined, options: 
 
   if (prompt === undefined) {
     if (options.json) return yield* printJson(_meta.acpmux)
-    return yield* isInteractive() ? attachView(client, sessionId) : print(_meta.acpmux.name)
+    return yield* isInteractive() && process.stdout.isTTY ? attachView(client, sessionId) : print(_meta.acpmux.name)
   }
   const { session } = yield* client.attach(sessionId, 0)
   if (!options.json) yield* tell(`Chat ${session.name}, on ${session.harness}`, "dim")

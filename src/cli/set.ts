@@ -1,10 +1,11 @@
 import * as Effect from "effect/Effect"
-import type { Policy } from "../domain/policy.ts"
+import { type Policy, restrictions } from "../domain/policy.ts"
 import { connectChat } from "./chat/connect.ts"
 import { collect } from "./support/input.ts"
 import { printJson, tell } from "./support/output.ts"
 import { example } from "./support/example.ts"
 import { policyOption, sessionArgument } from "./support/options.ts"
+import { rulesText } from "./support/rules.ts"
 import { runVerb, usageError } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
 
@@ -17,6 +18,7 @@ interface Options {
   readonly allow?: Array<string>
   readonly ask?: Array<string>
   readonly deny?: Array<string>
+  readonly clearAllow?: true
   readonly clearRules?: true
   readonly tag?: Array<string>
   readonly json?: true
@@ -24,13 +26,13 @@ interface Options {
 
 const set = Effect.fnUntraced(function* (key: string, { json, ...options }: Options) {
   if (Object.keys(options).length === 0) return yield* usageError("say what to set. See: acpmux set --help")
-  const { name, policy, mode, model, effort, allow, ask, deny, clearRules, tag } = options
+  const { name, policy, mode, model, effort, allow, ask, deny, clearAllow, clearRules, tag } = options
   const { call } = yield* connectChat
   const { sessionId, rulesJson } = yield* call("_acpmux/info", { sessionId: key })
 
   // Rules first: if a later step fails, a wider policy is never left without the denials that came with it.
-  if (allow || ask || deny || clearRules) {
-    const kept = clearRules ? null : rulesJson
+  if (allow || ask || deny || clearAllow || clearRules) {
+    const kept = clearRules ? undefined : clearAllow ? restrictions(rulesJson ?? undefined) : rulesJson
     const plus = (old: ReadonlyArray<string> = [], added: ReadonlyArray<string> = []) =>
       old.length + added.length === 0 ? undefined : [...new Set([...old, ...added])]
     const lists = {
@@ -38,7 +40,7 @@ const set = Effect.fnUntraced(function* (key: string, { json, ...options }: Opti
       ask: plus(kept?.ask, ask),
       autoDeny: plus(kept?.autoDeny, deny),
     }
-    yield* call("_acpmux/set_rules", { sessionId, rules: allow || ask || deny ? { ...kept, ...lists } : null })
+    yield* call("_acpmux/set_rules", { sessionId, rules: kept || allow || ask || deny ? { ...kept, ...lists } : null })
   }
   if (policy !== undefined) yield* call("_acpmux/set_policy", { sessionId, policy: policy as Policy })
   for (const [configId, value] of Object.entries({ model, effort, mode })) {
@@ -59,7 +61,7 @@ const set = Effect.fnUntraced(function* (key: string, { json, ...options }: Opti
   const { enforcement, rulesJson: rules } = chat
   const facts = [
     `policy ${enforcement.policy}`,
-    rules && `rules ${JSON.stringify(rules)}`,
+    rules && `rules (${rulesText(rules)})`,
     chat.model && `model ${chat.model}`,
     enforcement.detail,
   ]
@@ -74,6 +76,7 @@ export const define: Define = (command) =>
     .option("--allow <rule>", "approve matching tool calls without asking", collect)
     .option("--ask <rule>", "ask about matching tool calls", collect)
     .option("--deny <rule>", "deny matching tool calls", collect)
+    .option("--clear-allow", "drop the rules that approve, and keep the rest")
     .option("--clear-rules", "drop the rules that it has")
     .option("--mode <mode>", "the agent's own mode")
     .option("--model <model>", "the agent's model")

@@ -1,11 +1,13 @@
 import * as Effect from "effect/Effect"
+import { digText } from "../domain/json.ts"
 import type { Detail } from "../domain/summary.ts"
 import { stateOf } from "./chat/describe.ts"
 import { describeRequest, howToAnswer } from "./chat/requests.ts"
 import { daemonClient } from "./support/daemon.ts"
-import { age, print, printJson, printTable, tilde } from "./support/output.ts"
+import { age, print, printJson, printProse, printTable, tilde } from "./support/output.ts"
 import { example } from "./support/example.ts"
 import { sessionArgument } from "./support/options.ts"
+import { rulesText } from "./support/rules.ts"
 import { runVerb } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
 
@@ -19,11 +21,14 @@ function facts(chat: Detail): Array<[string, string]> {
     ["folder", tilde(chat.cwd)],
     ["state", `${stateOf(chat)}, changed ${age(chat.updatedAt)} ago`],
     ["policy", enforcement.policy],
-    ["rules", chat.rulesJson && JSON.stringify(chat.rulesJson)],
+    ["rules", chat.rulesJson && rulesText(chat.rulesJson)],
     ["mode", enforcement.detail?.replace(/^mode /, "") ?? null],
     ["origin", chat.remoteOrigin && `remote. To make it fully local: acpmux claim ${name}`],
-    ["moved to", chat.movedTo && JSON.stringify(chat.movedTo)],
-    ["turns", `${chat.turnCount}${lastTurn === null ? "" : `, the last ${lastTurn.detail ?? lastTurn.status}`}`],
+    ["moved to", chat.movedTo && (digText(chat.movedTo, "host") ?? JSON.stringify(chat.movedTo))],
+    [
+      "turns",
+      `${chat.turnCount}${lastTurn === null ? "" : `, the last ${lastTurn.status}${lastTurn.detail ? ` (${lastTurn.detail})` : ""}`}`,
+    ],
     ["prompt", chat.lastPrompt],
     ["reply", chat.preview],
     ["queued", chat.queued > 0 && `${chat.queued}. See: acpmux queue ${name}`],
@@ -36,7 +41,8 @@ const show = Effect.fnUntraced(function* (sessionId: string, { json }: { json?: 
   const chat = yield* (yield* daemonClient()).call("_acpmux/info", { sessionId })
   if (json) return yield* printJson(chat)
   yield* printTable(facts(chat), false)
-  if (chat.turn === null && chat.lastTurn?.errorText) yield* print(`\nThe last turn failed: ${chat.lastTurn.errorText}`)
+  if (chat.turn === null && chat.lastTurn?.errorText)
+    yield* printProse(`\nThe last turn failed: ${chat.lastTurn.errorText}`)
   for (const each of chat.pending) yield* print(`\n${describeRequest(each.request)}\n${howToAnswer(chat.name, each)}`)
 })
 

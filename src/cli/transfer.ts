@@ -1,15 +1,12 @@
 import { Option } from "@commander-js/extra-typings"
 import * as Effect from "effect/Effect"
-import * as Machine from "../layers/mover/machine.ts"
-import { move } from "../layers/mover/move.ts"
-import { takeBack } from "../layers/mover/source.ts"
-import { isHost } from "../layers/ssh/connect.ts"
-import { MoveSource, MoveTarget } from "../services/Mover.ts"
+import * as Layer from "effect/Layer"
+import * as Home from "../layers/Home.ts"
+import * as Processes from "../layers/Processes.ts"
+import { connect, isHost } from "../layers/ssh/connect.ts"
 import { example } from "./support/example.ts"
 import { runVerb, usageError } from "./support/runVerb.ts"
 import { progressLine } from "./transfer/progress.ts"
-import { report } from "./transfer/report.ts"
-import { fromHost, ownDaemon, toHost, toSocket } from "./transfer/route.ts"
 import type { Define } from "./verbs.ts"
 
 interface Options {
@@ -29,6 +26,8 @@ interface Options {
   readonly json?: true
 }
 
+const loadMover = Effect.promise(() => import("./transfer/carryOut.ts"))
+
 const transfer = Effect.fnUntraced(function* (session: string, options: Options) {
   const { to, from, cwd, name, control, root: roots = [] } = options
   const host = to ?? from
@@ -44,28 +43,23 @@ const transfer = Effect.fnUntraced(function* (session: string, options: Options)
   const onProgress = yield* progressLine
   const note = (text: string) => onProgress({ phase: "note", text })
   const login = { host, configFile: options.sshConfig, program: options.remoteAcpmux }
-  const asked = { cwd, name, control, roots }
-  const route = yield* isSocket ? toSocket(host, asked) : (to === undefined ? fromHost : toHost)(login, asked, note)
-  const outcome = yield* move({
+  const way = isSocket ? { socket: host } : { connection: yield* connect(login, note), isFetch: to === undefined }
+  const { carryOut } = yield* loadMover
+  const request = {
     session,
-    wishes: route.wishes,
+    wishes: { cwd, name, control, roots },
     interrupt: options.interrupt ?? false,
     withFiles: options.files && !isSocket,
     action: options.cancel ? "cancel" : options.dryRun ? "plan" : "move",
     onProgress,
-  }).pipe(Effect.provideService(MoveSource, route.source), Effect.provideService(MoveTarget, route.target))
-  return { outcome, destination: route }
+  } as const
+  return yield* carryOut(way, request, options.json ?? false)
 }, Effect.scoped)
 
 const run = Effect.fnUntraced(function* (session: string, options: Options) {
-  const asJson = options.json ?? false
-  if (!options.force) {
-    const { outcome, destination } = yield* transfer(session, options)
-    return yield* report(outcome, destination, asJson)
-  }
+  if (!options.force) return yield* (yield* transfer(session, options)).print
   if (!options.cancel) return yield* usageError("--force goes only with --cancel")
-  const chat = yield* takeBack(yield* ownDaemon, session)
-  return yield* report({ chat, result: "cancelled" }, { label: "", command: String }, asJson)
+  yield* (yield* loadMover).forceCancel(session, options.json ?? false)
 })
 
 export const define: Define = (command) =>
@@ -106,4 +100,6 @@ export const define: Define = (command) =>
         "acpmux transfer fix --from vm",
       ),
     )
-    .action((session, options) => runVerb(Effect.provide(run(session, options), Machine.layer)))
+    .action((session, options) =>
+      runVerb(Effect.provide(run(session, options), Layer.merge(Home.layer, Processes.layer))),
+    )

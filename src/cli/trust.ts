@@ -3,7 +3,7 @@ import { Option } from "@commander-js/extra-typings"
 import * as Effect from "effect/Effect"
 import { daemonClient } from "./support/daemon.ts"
 import { example } from "./support/example.ts"
-import { print, printJson } from "./support/output.ts"
+import { printJson, printProse } from "./support/output.ts"
 import { runVerb } from "./support/runVerb.ts"
 import type { Define } from "./verbs.ts"
 
@@ -19,7 +19,7 @@ const trust = Effect.fnUntraced(function* (folder: string, options: { revoke?: t
   const status = yield* options.show
     ? call("acp.trust.get", { cwd })
     : call("acp.trust.set", { cwd, level: options.revoke ? "untrusted" : "trusted" })
-  yield* options.json ? printJson(status) : print(`${status.cwd} is ${meanings[status.level]}`)
+  yield* options.json ? printJson(status) : printProse(`${status.cwd} is ${meanings[status.level]}`)
 })
 
 export const define: Define = (command) =>

@@ -100,5 +100,7 @@ export const PageQuery = Schema.Struct({
   beforeSeq: Schema.optionalWith(Schema.NonNegativeInt, { nullable: true }),
   limit: Schema.optionalWith(Schema.NonNegativeInt, { nullable: true }),
   kinds: Schema.optionalWith(Schema.Array(Schema.String), { nullable: true }),
+  /** A run of text chunks comes as one event. It has the `seq` of the one that was read last, so that paging goes on. */
+  joinChunks: Schema.optionalWith(Schema.Boolean, { nullable: true }),
 })
 export type PageQuery = typeof PageQuery.Type

@@ -46,9 +46,18 @@ function nestsDeeper(text: string, levels: number): boolean {
   return false
 }
 
+/** Brackets are far fewer than quotes, so counting them spares most texts the scan. */
+function opensMoreThan(text: string, most: number): boolean {
+  let count = 0
+  for (const bracket of ["{", "["]) {
+    for (let at = text.indexOf(bracket); at !== -1; at = text.indexOf(bracket, at + 1)) if (++count > most) return true
+  }
+  return false
+}
+
 /** Parses JSON from outside. Deep nesting would cost the parser 50 times its size, and overflow the stack later. */
 export function parseJson(text: string, depth: number = limits.jsonDepth): Either.Either<unknown, string> {
-  if (text.length > 2 * depth && nestsDeeper(text, depth)) {
+  if (text.length > 2 * depth && opensMoreThan(text, depth) && nestsDeeper(text, depth)) {
     return Either.left(`JSON is nested deeper than the limit of ${depth} levels`)
   }
   try {

@@ -8,6 +8,14 @@ export class Oversized {
 
 export type Line = Buffer | Oversized
 
+/** The parts of a text, in bytes where they are at hand. */
+export type Pieces = ReadonlyArray<Buffer | string>
+
+export const lineEnd: Buffer = Buffer.from("\n")
+
+export const bytesOf = (piece: Pieces[number]): number =>
+  typeof piece === "string" ? Buffer.byteLength(piece) : piece.length
+
 const LF = 0x0a
 const CR = 0x0d
 const isBlank = (line: Buffer): boolean => line.every((byte) => byte === 0x20 || byte === 0x09 || byte === CR)
@@ -73,5 +81,4 @@ function emit(raw: Buffer, lines: Array<Line>): void {
  * Whether every reader finds the same record in a JSON line, so that its bytes can be passed on once it is checked.
  * Some end a line at a carriage return, and Node 24's JSON.parse can be led to misread a key with an escaped letter.
  */
-export const readsAlike = (line: Buffer): boolean =>
-  !line.includes(CR) && !(line.includes("\\u00") && /\\u00[2-7]/.test(line.toString("latin1")))
+export const readsAlike = (line: string): boolean => !line.includes("\r") && !/\\u00[2-7]/.test(line)

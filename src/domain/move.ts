@@ -4,8 +4,8 @@ import { Code } from "./jsonRpc.ts"
 import { Guard, Landing, Offer, PlainId, Plan, TransferError } from "./transfer.ts"
 import { Pack, Stock, Subpath, Work, WorkRefused } from "./work.ts"
 
-export const pageBytes = 1 << 20
-export const pagesInFlight = 8
+export const pageBytes = 4 << 20
+export const pagesInFlight = 3
 
 /** The pack travels under this path, beside the files of the chat's bundle. */
 export const packPath = ":pack"
@@ -81,6 +81,8 @@ export const Placement = Schema.Struct({
   /** Null when no work travels. */
   stock: Schema.NullOr(Stock),
   notes: Texts,
+  /** The sender's key can run nothing else there. */
+  isGuest: Schema.optional(Schema.Boolean),
 })
 export type Placement = typeof Placement.Type
 

@@ -7,3 +7,6 @@ export const contains = (folder: string, path: string): boolean =>
 /** The path, then each folder above it. */
 export const upFrom = (path: string): ReadonlyArray<string> =>
   dirname(path) === path ? [path] : [path, ...upFrom(dirname(path))]
+
+/** For a path that no shell has seen, or that one saw in quotes. */
+export const expandHome = (path: string, userHome: string): string => path.replace(/^~(?=\/|$)/, () => userHome)

@@ -202,6 +202,15 @@ export type WriteRequest = typeof WriteRequest.Type
 
 const placement = { cwd: maybe(Text), name: maybe(Text) }
 
+export const PrecheckRequest = Schema.Struct({
+  receiveId: Text,
+  epoch,
+  /** What finish is expected to find in session.json. */
+  sessionFile: JsonObject,
+  cwd: placement.cwd,
+})
+export type PrecheckRequest = typeof PrecheckRequest.Type
+
 export const FinishRequest = Schema.Struct({
   receiveId: Text,
   epoch,

@@ -64,6 +64,10 @@ export interface Harness {
   readonly escapeText?: (text: string) => string
   /** Whether a session update says that the turn has failed, though its answer will not. */
   readonly signalsFailure?: (update: JsonObject) => boolean
+  /** Whether a session update comes from one of its subagents, though it carries the chat's own session id. */
+  readonly isFromSubagent?: (update: unknown) => boolean
+  /** The `data.reason` of its error for a session that another of its processes has open. */
+  readonly inUseReason?: string
   /** Its error for a session that it does not have, if that is not ACP's. */
   readonly sessionGone?: RegExp
   /** Its error once the program behind its adapter has ended for good. */

@@ -5,10 +5,8 @@ import { own } from "../domain/json.ts"
 import { asks, type Permit } from "../domain/policy.ts"
 import { modeOf, type SessionFile } from "../domain/sessionFile.ts"
 import { Reach } from "./Harness.ts"
-import { type ProfileTable, profileNamed } from "./profiles.ts"
+import { type AgentRef, guardedFamily, type ProfileTable, profileNamed } from "./profiles.ts"
 import { familyOfArgv, harnesses, harnessOf } from "./registry.ts"
-
-type Agent = Pick<SessionFile, "harness" | "family">
 
 const freeOptions = [
   "model",
@@ -25,7 +23,7 @@ const freeOptions = [
 export const isFreeOption = (id: string): boolean => freeOptions.includes(id)
 
 /** The modes in which a `web` client may drive this agent. Config cannot reopen a refused family under another name. */
-export function askingModes(table: ProfileTable, { harness, family }: Agent): ReadonlyArray<string> | "refused" {
+export function askingModes(table: ProfileTable, { harness, family }: AgentRef): ReadonlyArray<string> | "refused" {
   const program = familyOfArgv(profileNamed(table, harness)?.argv ?? [])
   const builtIn = harnessOf(family)?.webModes ?? []
   if (builtIn === "refused" || harnessOf(program)?.webModes === "refused") return "refused"
@@ -34,27 +32,31 @@ export function askingModes(table: ProfileTable, { harness, family }: Agent): Re
 }
 
 /** An agent with no mode passes, unless its family is refused. */
-export function asksOnTheWeb(table: ProfileTable, agent: Agent, mode: string | undefined): boolean {
+export function asksOnTheWeb(table: ProfileTable, agent: AgentRef, mode: string | undefined): boolean {
   const modes = askingModes(table, agent)
   return modes !== "refused" && (mode === undefined || modes.includes(mode))
 }
 
 /** A mode that acpmux does not know counts as doing anything. */
-export function reachOf(table: ProfileTable, agent: Agent, mode: string): Reach {
-  const known = own(harnessOf(agent.family)?.modes, mode)
+export function reachOf(table: ProfileTable, agent: AgentRef, mode: string): Reach {
+  const known = own(harnessOf(guardedFamily(table, agent))?.modes, mode)
   return known?.reach ?? (asksOnTheWeb(table, agent, mode) ? Reach.asks : Reach.everything)
 }
 
 /** The mode to put an agent in: the one a client chose, else the narrowest known, else the one it starts in. */
-export function wantedMode(table: ProfileTable, file: Agent & Pick<SessionFile, "modeRequest">): string | undefined {
+export function wantedMode(table: ProfileTable, file: AgentRef & Pick<SessionFile, "modeRequest">): string | undefined {
   const modes = askingModes(table, file)
-  return file.modeRequest ?? harnessOf(file.family)?.narrowMode ?? (modes === "refused" ? undefined : modes[0])
+  return (
+    file.modeRequest ??
+    harnessOf(guardedFamily(table, file))?.narrowMode ??
+    (modes === "refused" ? undefined : modes[0])
+  )
 }
 
 /** What the chat's agent does unasked now, or will once it is started. One with no modes leaves all to the policy. */
 export function widestReach(table: ProfileTable, file: SessionFile): Reach {
   const modes = [modeOf(file), wantedMode(table, file)].filter((mode) => mode !== undefined)
-  return Math.max(Reach.asks, ...modes.map((mode) => reachOf(table, file, mode))) as Reach
+  return modes.map((mode) => reachOf(table, file, mode)).reduce((a, b) => (a > b ? a : b), Reach.asks)
 }
 
 export const permitOf = ({ config }: ProfileTable, file: SessionFile): Permit => ({
@@ -62,7 +64,7 @@ export const permitOf = ({ config }: ProfileTable, file: SessionFile): Permit =>
   rules: file.permissionRules,
 })
 
-export const modeNotAsking = ({ harness, family }: Agent, mode: string | undefined): RemoteRefused =>
+export const modeNotAsking = ({ harness, family }: AgentRef, mode: string | undefined): RemoteRefused =>
   new RemoteRefused({
     reason: "remote.mode_not_asking",
     message: `${harness}${mode === undefined ? "" : ` in mode ${mode}`} can act without asking, so a web client cannot drive it`,
@@ -89,7 +91,7 @@ export function checkWebFloor(
   const refuse = (reason: RemoteRefused["reason"], message: string): Either.Either<void, RemoteRefused> =>
     Either.left(new RemoteRefused({ reason, message }))
   const permit = permitOf(table, file)
-  if (harnessOf(file.family)?.confinedWhenRemote && file.remoteOrigin !== true) {
+  if (harnessOf(guardedFamily(table, file))?.confinedWhenRemote && file.remoteOrigin !== true) {
     return refuse(
       "remote.local_claude_session",
       "this chat began here and runs unconfined, so a web client cannot drive it",

@@ -73,15 +73,20 @@ const shownName = ({ name }: SessionFile): string => (isValidName(name) ? name :
 
 function checkPermit(file: SessionFile): Checked {
   const { permissionPolicy = "ask", permissionRules } = file
-  const refuse = (problem: string, change: string): Checked =>
-    Either.left(
-      refusal("transfer.policy", `${problem}. Where the chat is now, run: acpmux set ${shownName(file)} ${change}`),
-    )
-  if (!policyAsks(permissionPolicy))
-    return refuse(`policy ${permissionPolicy} does not ask before it acts`, "--policy ask")
-  return rulesAsk(permissionRules)
-    ? Either.void
-    : refuse("the chat has rules that approve without asking", "--clear-rules")
+  const faults = [
+    !policyAsks(permissionPolicy) && {
+      problem: `policy ${permissionPolicy} does not ask before it acts`,
+      change: "--policy ask",
+    },
+    !rulesAsk(permissionRules) && {
+      problem: "the chat has rules that approve without asking",
+      change: "--clear-allow",
+    },
+  ].filter((fault) => fault !== false)
+  if (faults.length === 0) return Either.void
+  const problems = faults.map(({ problem }) => problem).join(", and ")
+  const command = `acpmux set ${shownName(file)} ${faults.map(({ change }) => change).join(" ")}`
+  return Either.left(refusal("transfer.policy", `${problems}. Where the chat is now, run: ${command}`))
 }
 
 function checkModes(table: ProfileTable, file: SessionFile): Checked {

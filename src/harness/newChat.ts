@@ -22,6 +22,8 @@ export interface NewSession {
   readonly mcpServers?: ReadonlyArray<JsonObject> | undefined
 }
 
+type Choice = "model" | "effort" | "policy"
+
 type Settings = Omit<SessionFile, "schema" | "id" | "name" | "cwd" | "status" | "createdAt" | "updatedAt">
 
 /** A valid name that looks like the text. */
@@ -50,9 +52,14 @@ export const settingsFor = (
       )
     }
     const profile = yield* resolveProfile(table, request.harness ?? preset?.harness)
-    const sources = [request, preset, profile, own(defaults, profile.family)]
-    const chosen = <Key extends "model" | "effort" | "policy">(key: Key): NewSession[Key] =>
-      sources.find((source) => source?.[key] !== undefined)?.[key] as NewSession[Key]
+    const sources: ReadonlyArray<Pick<NewSession, Choice> | undefined> = [
+      request,
+      preset,
+      profile,
+      own(defaults, profile.family),
+    ]
+    const chosen = <Key extends Choice>(key: Key): NewSession[Key] | undefined =>
+      sources.find((source) => source?.[key] !== undefined)?.[key]
 
     const mcpServers = request.mcpServers?.length ? request.mcpServers : undefined
     const sessionEnv = Object.keys(request.env ?? {}).length > 0 ? request.env : undefined

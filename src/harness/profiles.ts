@@ -3,7 +3,8 @@ import * as Either from "effect/Either"
 import type { Config, ProfileConfig } from "../domain/config.ts"
 import { HarnessUnavailable } from "../domain/errors.ts"
 import { own } from "../domain/json.ts"
-import { familyOf, harnesses, harnessOf } from "./registry.ts"
+import type { SessionFile } from "../domain/sessionFile.ts"
+import { familyOf, familyOfArgv, harnesses, harnessOf } from "./registry.ts"
 
 export interface AgentProfile extends ProfileConfig {
   readonly name: string
@@ -28,6 +29,12 @@ export function makeTable(config: Config, installed: Readonly<Record<string, Pro
 
 export const profileNamed = ({ profiles }: ProfileTable, name: string): AgentProfile | undefined =>
   profiles.find((profile) => profile.name === name)
+
+export type AgentRef = Pick<SessionFile, "harness" | "family">
+
+/** The family whose safeguards apply. A profile that declares an unknown one may still run a known program. */
+export const guardedFamily = (table: ProfileTable, { harness, family }: AgentRef): string | undefined =>
+  (harnessOf(family) ?? harnessOf(familyOfArgv(profileNamed(table, harness)?.argv ?? [])))?.family
 
 const chatProfiles = ({ profiles }: ProfileTable): ReadonlyArray<AgentProfile> =>
   profiles.filter(({ kind }) => kind !== "terminal")

@@ -31,6 +31,13 @@ export function familyOfArgv(argv: ReadonlyArray<string>): string | undefined {
 export const familyOf = (name: string, { family, argv }: ProfileConfig): string =>
   family ?? familyOfArgv(argv) ?? name.replace(/[-_.].*/s, "").toLowerCase()
 
+// These two marks cannot be mistaken, so they count under whatever family a profile declares.
+
+export const isFromSubagent = (update: unknown): boolean => harnesses.some((each) => each.isFromSubagent?.(update))
+
+export const meansInUse = (reason: string | undefined): boolean =>
+  reason !== undefined && harnesses.some(({ inUseReason }) => inUseReason === reason)
+
 /** Text from elsewhere, made safe to send as a prompt: it runs no slash command and attaches no file. */
 export function inertText(family: string | undefined, text: string): string {
   const escaped = harnessOf(family)?.escapeText?.(text) ?? text

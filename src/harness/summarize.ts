@@ -6,12 +6,12 @@ import { liveTags, modelOf, modeOf, type SessionFile } from "../domain/sessionFi
 import type { Detail, Enforcement, Summary } from "../domain/summary.ts"
 import { abbreviate } from "../domain/text.ts"
 import { permitOf } from "./asking.ts"
-import type { ProfileTable } from "./profiles.ts"
+import { guardedFamily, type ProfileTable } from "./profiles.ts"
 import { harnessOf } from "./registry.ts"
 
 export function enforcementOf(table: ProfileTable, file: SessionFile): Enforcement {
   const mode = modeOf(file)
-  const unasked = mode === undefined ? undefined : own(harnessOf(file.family)?.modes, mode)?.unasked
+  const unasked = mode === undefined ? undefined : own(harnessOf(guardedFamily(table, file))?.modes, mode)?.unasked
   const detail = mode === undefined ? null : `mode ${mode}${unasked === undefined ? "" : `: ${unasked} unasked`}`
   return { policy: permitOf(table, file).policy, label: "native_policy", isolation: "unverified", detail }
 }

@@ -104,8 +104,12 @@ export function make(fs: FsPromises, blocking?: Blocking): Service {
     Effect.suspend(() => {
       const part = `${path}.${randomUUID().slice(0, 8)}.part`
       const bytes = typeof content === "string" ? Buffer.from(content) : content
+      const fill = (file: OpenFile): Effect.Effect<unknown, FileError> =>
+        bytes instanceof Uint8Array
+          ? file.write(0, bytes)
+          : Stream.runFoldEffect(bytes, 0, (at, block) => Effect.as(file.write(at, block), at + block.length))
       return open(part, "create").pipe(
-        Effect.flatMap((file) => Effect.zipRight(file.write(0, bytes), file.sync)),
+        Effect.flatMap((file) => Effect.zipRight(fill(file), file.sync)),
         Effect.scoped,
         Effect.zipRight(rename(part, path)),
         Effect.onError(() => Effect.ignoreLogged(remove(part))),
@@ -170,6 +174,7 @@ export const disk: Service = {
     readText: (path) => attemptNow(path, () => utf8.decode(nodeFsSync.readFileSync(path))),
     list: (path) => attemptNow(path, () => nodeFsSync.readdirSync(path)),
     stat: (path) => attemptNow(path, () => infoOf(nodeFsSync.statSync(path))),
+    lstat: (path) => attemptNow(path, () => infoOf(nodeFsSync.lstatSync(path))),
   },
 }
 

@@ -47,7 +47,7 @@ const make = Effect.gen(function* () {
       if (dir !== "mux") continue
       if (kind === "turn_started") latestControl.set(chat, readControl(msg.control))
       if (kind === "permission_decision" && outcomes.has(msg.permissionId)) {
-        outcomes.set(msg.permissionId, msg.outcome as PermissionOutcome)
+        outcomes.set(msg.permissionId, Either.getOrUndefined(decode(PermissionOutcome, msg.outcome)))
       }
     }
   })

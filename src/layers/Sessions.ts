@@ -65,10 +65,18 @@ const make = Effect.gen(function* () {
     } while (turns.isBusy(chat))
   })
 
+  const purgeTasks = new Set<Effect.Effect<void>>()
+  const afterPurge: Service["afterPurge"] = (task) =>
+    Effect.zipRight(
+      Effect.sync(() => purgeTasks.add(task)),
+      Effect.addFinalizer(() => Effect.sync(() => purgeTasks.delete(task))),
+    )
+
   const purge: Service["purge"] = Effect.fnUntraced(function* (chat) {
     if (chat.state().file.movedTo === undefined) yield* quieten(chat)
     yield* chats.purge(chat)
     feed.announcePurge(chat)
+    yield* Effect.all(purgeTasks, { discard: true })
   })
 
   const create: Service["create"] = Effect.fnUntraced(function* (request, actor, inherited) {
@@ -113,14 +121,26 @@ const make = Effect.gen(function* () {
     )
   })
 
+  /** A chat whose chosen mode is gone can start only so. Unless it is given another, it must not run in a wider one. */
+  const useWithoutChosenMode = Effect.fnUntraced(function* (chat: Chat) {
+    const chosen = chat.state().file.modeRequest
+    const choose = (modeId: string | undefined) =>
+      change(chat, () => Either.right([mux("mode", { modeId: modeId ?? null })]))
+    yield* Effect.acquireRelease(choose(undefined), (_, exit) =>
+      exit._tag === "Success" ? Effect.void : Effect.zipRight(Effect.ignoreLogged(choose(chosen)), agents.stop(chat)),
+    )
+    return yield* agents.use(chat)
+  })
+
   const setMode: Service["setMode"] = Effect.fnUntraced(function* (chat, modeId, actor) {
     const table = yield* profile.configured
     yield* maySetMode(table, chat.state().file, modeId, actor)
-    // First, so that a chat whose chosen mode is gone can still start, and be given another.
-    if (chat.state().file.modeRequest !== undefined && chat.state().file.status !== "ready") {
-      yield* change(chat, () => Either.right([mux("mode", { modeId: null })]))
-    }
-    yield* (yield* agents.use(chat)).setMode(modeId)
+    const agent = yield* Effect.catchIf(
+      agents.use(chat),
+      ({ reason }) => reason === "agent.mode_unverified" && chat.state().file.modeRequest !== undefined,
+      () => useWithoutChosenMode(chat),
+    )
+    yield* agent.setMode(modeId)
     yield* change(chat, (_, file) => {
       const restores = file.remoteControlEnded && actor.control === "local" && isPerson(actor)
       const restored = restores && asksOnTheWeb(table, file, modeId) ? [mux("remote_control_restored")] : []
@@ -152,6 +172,7 @@ const make = Effect.gen(function* () {
         change(chat, () => Either.right([mux("status", { status: "closed" })])),
       ),
     purge,
+    afterPurge,
     tag: Effect.fnUntraced(function* (chat, { set = {}, remove = [], ttlSeconds }, actor) {
       // A handoff adopts the chat that carries its key.
       if (Object.hasOwn(set, "handoffKey")) yield* requireLocalPerson(actor, "set the tag handoffKey")
@@ -184,6 +205,9 @@ const make = Effect.gen(function* () {
     }),
     setDraft: (chat, text) =>
       chat.amend((state) => Effect.as(requireUnfrozen(state), { composerDraft: text || undefined })),
+    markRead: Effect.fnUntraced(function* (chat) {
+      if (chat.state().file.unread) yield* Effect.ignoreLogged(chat.amend(() => Effect.succeed({ unread: false })))
+    }),
   })
 })
 

@@ -23,6 +23,7 @@ const TrustFile = Schema.Struct({
   schema: Schema.Literal(format),
   folders: Schema.Record({ key: Schema.String, value: Schema.Literal("trusted", "untrusted") }),
 })
+type Answers = (typeof TrustFile.Type)["folders"]
 
 const make = Effect.gen(function* () {
   const fs = yield* FileSystem
@@ -45,29 +46,37 @@ const make = Effect.gen(function* () {
       return known.get(nearest) ? "trusted" : "untrusted"
     }).pipe(Effect.orElseSucceed((): TrustLevel => "unknown"))
 
+  /** An agent's record reaches into subfolders and loads the config above them, so it would undo a revoke up there. */
+  const heeded = (theirs: TrustLevel, ours: Answers, folder: string): TrustLevel => {
+    const [nearest] = upFrom(folder).flatMap((each) => own(ours, each) ?? [])
+    return theirs === "trusted" && nearest === "untrusted" ? "unknown" : theirs
+  }
+
   const levelFor: Service["levelFor"] = (cwd, family) =>
     Effect.gen(function* () {
       const folder = yield* canonical(cwd)
-      return own(yield* answers, folder) ?? (yield* agentsOwnLevel(harnessOf(family), folder))
+      const all = yield* answers
+      return own(all, folder) ?? heeded(yield* agentsOwnLevel(harnessOf(family), folder), all, folder)
     }).pipe(Effect.orElseSucceed((): TrustLevel => "unknown"))
 
   const status: Service["status"] = Effect.fnUntraced(function* (cwd) {
     const folder = yield* canonical(cwd)
-    const ours = own(yield* answers, folder)
+    const all = yield* answers
+    const ours = own(all, folder)
     const levels: Record<string, TrustLevel> = {}
     const unanswered: Array<string> = []
     for (const harness of harnesses) {
       const theirs = yield* agentsOwnLevel(harness, folder)
       if (harness.trustRecord !== undefined) levels[harness.family] = theirs
       // In the user's home these files are the agent's own settings, not a project's.
-      if (ours !== undefined || theirs !== "unknown" || folder === home.userHome) continue
+      if (ours !== undefined || heeded(theirs, all, folder) !== "unknown" || folder === home.userHome) continue
       const present = Effect.filter(harness.projectConfig, (name) => Effect.isSuccess(fs.lstat(join(folder, name))))
       unanswered.push(...(yield* present))
     }
     const theirs = (["untrusted", "trusted"] as const).find((level) => Object.values(levels).includes(level))
     return {
       cwd: folder,
-      level: ours ?? theirs ?? "unknown",
+      level: ours ?? heeded(theirs ?? "unknown", all, folder),
       harnesses: levels,
       decided: ours !== undefined,
       unanswered,

@@ -8,7 +8,8 @@ import type { FileError, FileSystem } from "../services/FileSystem.ts"
 
 /**
  * The lines of a range of a file, last first, one array for each block. Two buffers take turns, one being read while
- * the other is in use, so a line is valid only until the next array is asked for.
+ * the other is in use, so a line is valid only until the next array is asked for. The first blocks are small, as most
+ * readers want only the last few lines.
  */
 export const linesBackwards = (
   fs: FileSystem["Type"],
@@ -19,14 +20,16 @@ export const linesBackwards = (
     const file = yield* fs.open(path, "read")
     const buffers: Array<Buffer> = []
     let turn = 0
-    const startOf = (end: number): number => Math.max(first, end - blockBytes)
     const readTo = (end: number) => {
-      const length = Math.max(0, end - startOf(end))
-      const buffer = (buffers[turn++ % 2] ??= Buffer.allocUnsafe(length))
-      return Effect.forkDaemon(file.read(startOf(end), length, buffer))
+      const start = Math.max(first, end - Math.min(blockBytes, 4096 * 4 ** turn))
+      const buffer = (buffers[turn++ % 2] ??= Buffer.allocUnsafe(Math.max(0, Math.min(blockBytes, end - first))))
+      return Effect.forkDaemon(
+        Effect.map(file.read(start, Math.max(0, end - start), buffer), (block) => ({ start, block })),
+      )
     }
     /** The end of a line that is longer than a block. It stops growing once it is over the limit. */
     let unfinished: Array<Buffer> = []
+    let unfinishedBytes = 0
 
     function frame(block: Buffer): Array<Line> {
       const framer = new LineFramer(limits.storeLineBytes)
@@ -34,6 +37,7 @@ export const linesBackwards = (
       for (const piece of unfinished) lines.push(...framer.push(piece))
       lines.push(...framer.end())
       unfinished = []
+      unfinishedBytes = 0
       return lines.reverse()
     }
 
@@ -43,8 +47,7 @@ export const linesBackwards = (
       last,
       Effect.fnUntraced(function* (end) {
         if (end <= first) return Option.none()
-        const start = startOf(end)
-        const block = yield* Fiber.join(reading)
+        const { start, block } = yield* Fiber.join(reading)
         // What lies before the block's first line end is read again, as the end of the next block.
         const cut = start === first ? 0 : block.indexOf(0x0a)
         const next = start + Math.max(0, cut)
@@ -52,7 +55,8 @@ export const linesBackwards = (
         // Lets that read begin before this block keeps the thread busy.
         yield* Effect.yieldNow()
         if (cut !== -1) return Option.some([frame(block.subarray(cut)), next] as const)
-        if ((unfinished.length - 1) * blockBytes <= limits.storeLineBytes) unfinished.unshift(Buffer.from(block))
+        if (unfinishedBytes <= limits.storeLineBytes) unfinished.unshift(Buffer.from(block))
+        unfinishedBytes += block.length
         return Option.some([[] as Array<Line>, next] as const)
       }),
     )

@@ -19,7 +19,7 @@ import {
 import { Pack, Stock } from "../domain/work.ts"
 import { Empty } from "./fields.ts"
 
-export const endpointProtocol = "acpmux.endpoint.v1"
+export const endpointProtocol = "acpmux.endpoint.v2"
 
 const Text = Schema.String
 const Flag = Schema.Boolean

@@ -17,6 +17,7 @@ import {
   Offer,
   PlainId,
   Plan,
+  PrecheckRequest,
   ReadRequest,
   ReceiveRequest,
   Reception,
@@ -24,7 +25,7 @@ import {
   TransferError,
   WriteRequest,
 } from "../domain/transfer.ts"
-import { session } from "./fields.ts"
+import { Empty, session } from "./fields.ts"
 
 const Text = Schema.String
 const error = TransferError
@@ -53,6 +54,7 @@ export const TransferApi = RpcGroup.make(
   Rpc.make("_acpmux/transfer_check", { payload: CheckRequest, success: Forecast, error }),
   Rpc.make("_acpmux/transfer_receive", { payload: ReceiveRequest, success: Reception, error }),
   Rpc.make("_acpmux/transfer_write", { payload: WriteRequest, success: Schema.Struct({ next: Schema.Int }), error }),
+  Rpc.make("_acpmux/transfer_precheck", { payload: PrecheckRequest, success: Empty, error }),
   Rpc.make("_acpmux/transfer_finish", { payload: FinishRequest, success: Landing, error }),
   Rpc.make("_acpmux/transfer_forget", {
     payload: { transferId: PlainId, sessionId: PlainId },

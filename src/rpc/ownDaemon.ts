@@ -1,5 +1,5 @@
 // The CLI's client. Building the API's schemas would take a fifth of a quick verb's time, and they would only check
-// this package's own answers, so they are loaded when there is a refusal to read.
+// this package's own answers, so they are loaded when there is a refusal to read. Nor is their depth checked.
 import type * as Rpc from "@effect/rpc/Rpc"
 import type * as RpcGroup from "@effect/rpc/RpcGroup"
 import * as Effect from "effect/Effect"
@@ -25,7 +25,7 @@ export const ownDaemonClient = (
   channel: Channel,
   onNotifications?: OnNotifications,
 ): Effect.Effect<DaemonClient, never, Scope.Scope> =>
-  Effect.map(openClient(channel, onNotifications), (client) => ({
+  Effect.map(openClient(channel, onNotifications, Infinity), (client) => ({
     ...client,
     call: (method, params) =>
       Effect.catchTag(client.peer.request(method, params), "RpcFailure", (failure) => refuse(method, failure)) as never,

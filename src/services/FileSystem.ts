@@ -57,7 +57,10 @@ export class FileSystem extends Context.Tag("acpmux/FileSystem")<
     /** Creates the folder and its parents, durably. */
     readonly makeDirectory: (path: string) => Effect.Effect<void, FileError>
     /** Replaces the file, all or nothing, durably. */
-    readonly writeAtomic: (path: string, content: string | Uint8Array) => Effect.Effect<void, FileError>
+    readonly writeAtomic: (
+      path: string,
+      content: string | Uint8Array | Stream.Stream<Uint8Array, FileError>,
+    ) => Effect.Effect<void, FileError>
     /** UTF-8, without a byte order mark. */
     readonly readText: (path: string) => Effect.Effect<string, FileError>
     readonly readBlocks: (path: string, range?: ByteRange) => Stream.Stream<Buffer, FileError>
@@ -69,6 +72,7 @@ export class FileSystem extends Context.Tag("acpmux/FileSystem")<
       readonly readText: (path: string) => Effect.Effect<string, FileError>
       readonly list: (path: string) => Effect.Effect<ReadonlyArray<string>, FileError>
       readonly stat: (path: string) => Effect.Effect<FileInfo, FileError>
+      readonly lstat: (path: string) => Effect.Effect<FileInfo, FileError>
     }
     /** One array of lines for each block read. */
     readonly readLines: (

@@ -14,10 +14,10 @@ export class OutsideChats extends Context.Tag("acpmux/OutsideChats")<
     readonly list: (cwd?: string) => Effect.Effect<ReadonlyArray<OutsideChat>>
     /** The acpmux chat for an id, name or prefix; an outside chat gets one on first use. It starts no agent. */
     readonly adopt: (key: string, actor: Actor) => Effect.Effect<Chat, ChatError>
-    /** The newest chat in a folder, of acpmux or outside it, that a family other than this one holds. */
+    /** The newest chat in a folder, of acpmux or outside it, that is not of this agent's family. */
     readonly newestIn: (
       cwd: string,
-      exceptFamily: string,
+      exceptHarness: string,
       actor: Actor,
     ) => Effect.Effect<{ readonly chat: Chat; readonly talkedAt: number }, ChatError>
     /** Refuses while the agent's own CLI has the chat's store open. */

@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
 import type { OptionValue } from "../domain/acp.ts"
 import type { Actor } from "../domain/actor.ts"
 import type { ChatError } from "../domain/errors.ts"
@@ -33,6 +34,8 @@ export class Sessions extends Context.Tag("acpmux/Sessions")<
     /** Ends the turn, withdraws the queue and stops the agent. A later prompt reopens the chat. */
     readonly close: (chat: Chat) => Change
     readonly purge: (chat: Chat) => Change
+    /** Has each purge end with this task, for what other services keep of a chat. */
+    readonly afterPurge: (task: Effect.Effect<void>) => Effect.Effect<void, never, Scope.Scope>
     readonly tag: (chat: Chat, change: TagChange, actor: Actor) => Change
     readonly setPolicy: (chat: Chat, policy: Policy, actor: Actor) => Change
     readonly setRules: (chat: Chat, rules: Rules | undefined, actor: Actor) => Change
@@ -41,5 +44,7 @@ export class Sessions extends Context.Tag("acpmux/Sessions")<
     /** They apply from the agent's next start. An empty list keeps those that the chat has. */
     readonly offerMcpServers: (chat: Chat, servers: ReadonlyArray<JsonObject>, actor: Actor) => Change
     readonly setDraft: (chat: Chat, text: string) => Change
+    /** Never fails: a full disk must not keep anyone from reading. */
+    readonly markRead: (chat: Chat) => Effect.Effect<void>
   }
 >() {}

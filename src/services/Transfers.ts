@@ -13,6 +13,7 @@ import type {
   MoveStatus,
   Offer,
   Plan,
+  PrecheckRequest,
   ReadRequest,
   ReceiveRequest,
   Reception,
@@ -50,6 +51,8 @@ export class TransferTarget extends Context.Tag("acpmux/TransferTarget")<
     readonly receive: (request: ReceiveRequest, actor: Actor) => Step<Reception>
     /** Gives the next offset. */
     readonly write: (request: WriteRequest, actor: Actor) => Step<number>
+    /** Does finish's work on what has arrived so far. Finish gives the same answer with or without it. */
+    readonly precheck: (request: PrecheckRequest, actor: Actor) => Step<void>
     /** All or nothing. A repeat answers as the first call did, and imports nothing. */
     readonly finish: (request: FinishRequest, actor: Actor) => Step<Landing>
     /** Whether the move landed. If it did not, it never will. */

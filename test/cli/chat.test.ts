@@ -41,6 +41,16 @@ it("lets no terminal escape through, in any view", async () => {
   }
 })
 
+it("shows a turn of many records whole, in log and in attach", async () => {
+  const user = testUser()
+  const numbers = (count) => Array.from({ length: count }, (_, index) => `${index} `).join("")
+  await user.ok(["run", "--name", "fix", "!chunks 12000"])
+  await user.ok(["send", "fix", "!chunks 700"])
+  const [earlier, last] = [12_000, 700].map((count) => `> !chunks ${count} ${numbers(count).trim()}`)
+  const shown = async (verb) => (await user.ok([verb, "fix"])).stdout.replace(/\s+/g, " ").trim()
+  expect([await shown("log"), await shown("attach")]).toEqual([`${earlier} ${last}`, last])
+})
+
 it("says how to answer a request when there is no terminal, and exits 5 if all were denied", async () => {
   const user = testUser()
   await user.ok(["run", "--name", "fix"])
@@ -147,4 +157,25 @@ it("drives a handoff through each form of continue", async () => {
   await user.killDaemon()
   expect((await user.json(start)).outcome).toBe("already_started")
   expect((await user.json(["show", target.name])).turnCount).toBe(1)
+})
+
+it("shows rules in words, and drops those that approve without the others", async () => {
+  const user = testUser()
+  await user.ok(["run", "--name", "fix"])
+  const { stderr } = await user.ok(["set", "fix", "--allow", "npm test", "--deny", "git push", "--deny", "rm"])
+  expect(stderr).toContain('rules (deny "git push", "rm"; allow "npm test")')
+  await user.ok(["set", "fix", "--clear-allow"])
+  expect((await user.ok(["show", "fix"])).stdout).toMatch(/^rules +deny "git push", "rm"$/m)
+  expect((await user.json(["set", "fix", "--clear-rules"])).rulesJson).toBe(null)
+})
+
+it("does not report success when its last output could not be written", async () => {
+  const user = testUser()
+  const child = user.spawn(["completion", "bash"])
+  child.stdout.destroy()
+  expect(await once(child, "exit")).toEqual([141, null])
+})
+
+it("takes --json after -- for a prompt", async () => {
+  expect((await testUser().run(["send", "nothing", "--", "--json"])).stderr).toMatch(/^error: no session/)
 })

@@ -65,6 +65,7 @@ it("completes verbs, options, values and chats in bash, and starts no daemon for
     "",
     "",
   ])
+  expect(["transfer", "transfer --dr"].map(complete)).toEqual(["transfer transfer-endpoint", "--dry-run"])
   expect(existsSync(user.socket)).toBe(false)
   await user.ok(["run", "--name", "fix"])
   expect(["send --no-wait f", "send fix f", "continue fix --to b", "rm x "].map(complete)).toEqual([

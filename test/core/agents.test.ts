@@ -60,6 +60,35 @@ describe("modes", () => {
     }),
   )
 
+  const withModes = (...offered) => ({ harnesses: { alpha: agent("alpha", { modes: offered }) } })
+  const carefulChat = Effect.gen(function* () {
+    const { client, restart } = yield* setUp({ config: withModes("bold", "careful") })
+    const sessionId = yield* client.newChat()
+    yield* client.call("session/set_mode", { sessionId, modeId: "careful" })
+    const next = yield* restart
+    const setMode = (modeId) => next.client.call("session/set_mode", { sessionId, modeId })
+    return { ...next, sessionId, setMode }
+  })
+
+  it.scoped("stay as chosen when a mistyped one is refused while the agent is stopped", () =>
+    Effect.gen(function* () {
+      const { client, sessionId, setMode } = yield* carefulChat
+      expect((yield* Effect.flip(setMode("carefull"))).message).toContain("has no mode carefull")
+      expect((yield* setupOf(client, sessionId)).mode).toBe("careful")
+    }),
+  )
+
+  it.scoped("keep a chat from running once its chosen one is gone, until another is set", () =>
+    Effect.gen(function* () {
+      const { client, machine, sessionId, setMode } = yield* carefulChat
+      machine.configure(withModes("bold", "cautious"))
+      expect((yield* Effect.flip(setMode("cautios"))).message).toContain("Its modes: bold, cautious")
+      expect((yield* Effect.flip(client.prompt(sessionId, "go"))).reason).toBe("agent.mode_unverified")
+      yield* setMode("cautious")
+      expect((yield* setupOf(client, sessionId)).mode).toBe("cautious")
+    }),
+  )
+
   it.scoped("are verified: an agent that stays in a wide one gets no chat", () =>
     Effect.gen(function* () {
       const harnesses = { claude: agent("claude", { modes, stuckMode: true }) }

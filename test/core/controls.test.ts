@@ -7,6 +7,7 @@ const harnesses = {
   codex: agent("codex", { modes: ["agent", "read-only"] }),
   moded: agent("moded", { modes: ["careful", "reckless"] }),
   disguised: { argv: ["codex-acp", ...agent("").argv], family: "moded" },
+  renamed: { argv: ["claude-agent-acp", ...agent("", { modes: ["auto", "default"] }).argv], family: "mine" },
 }
 const config = { harnesses, webAskingModes: { moded: ["careful"], codex: ["read-only"] } }
 
@@ -38,9 +39,21 @@ it.scoped("tells each client its origin, and serves local-only methods to no oth
   }),
 )
 
+it.scoped("a known program under another family's name starts in its narrowest mode", () =>
+  Effect.gen(function* () {
+    const { client } = yield* world()
+    const sessionId = yield* client.newChat({ harness: "renamed" })
+    expect(yield* client.call("_acpmux/info", { sessionId })).toMatchObject({
+      family: "mine",
+      currentModeId: "default",
+    })
+  }),
+)
+
 describe("the web floor", () => {
   const cases = [
     ["remote.local_claude_session", { harness: "claude" }],
+    ["remote.local_claude_session", { harness: "renamed" }],
     ["remote.mode_not_asking", { harness: "codex" }],
     ["remote.mode_not_asking", { harness: "disguised" }],
     ["remote.policy_not_asking", { policy: "approve-reads" }],
@@ -212,6 +225,30 @@ describe("folder trust", () => {
         level: "untrusted",
         decided: true,
       })
+    }),
+  )
+
+  it.scoped("does not follow the agent's record below a folder that the person has revoked here", () =>
+    Effect.gen(function* () {
+      const { client, machine } = yield* setUp({ config: { harnesses: { codex: agent("codex") } } })
+      const top = machine.project
+      const cwd = `${top}/app/src`
+      machine.write(`${cwd}/.codex/config.toml`, "")
+      machine.write(`${machine.userHome}/.codex/config.toml`, `[projects."${top}"]\ntrust_level = "trusted"\n`)
+      const loadsConfig = Effect.gen(function* () {
+        const said = yield* client.say(yield* client.newChat({ harness: "codex", cwd }), "!setup")
+        return JSON.parse(said).env.CODEX_CONFIG === undefined
+      })
+      expect(yield* loadsConfig).toBe(true)
+      yield* client.call("acp.trust.set", { cwd: top, level: "untrusted" })
+      expect(yield* loadsConfig).toBe(false)
+      expect(yield* client.call("acp.trust.get", { cwd })).toMatchObject({
+        level: "unknown",
+        harnesses: { codex: "trusted" },
+        unanswered: [".codex/config.toml"],
+      })
+      yield* client.call("acp.trust.set", { cwd: `${top}/app`, level: "trusted" })
+      expect(yield* loadsConfig).toBe(true)
     }),
   )
 

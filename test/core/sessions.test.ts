@@ -106,6 +106,20 @@ describe("the log", () => {
     }),
   )
 
+  it.scoped("joins runs of chunks on request, and pages on from either end of one", () =>
+    Effect.gen(function* () {
+      const { client, sessionId } = yield* withLog
+      const page = (query) => client.call("_acpmux/events", { sessionId, joinChunks: true, kinds, ...query })
+      const first = yield* page({ limit: 4 })
+      const rest = yield* page({ afterSeq: first.events[0].seq })
+      const last = yield* page({ beforeSeq: first.lastSeq, limit: 3 })
+      const before = yield* page({ beforeSeq: last.events[0].seq })
+      expect([first, rest, last, before].map(textsOf)).toEqual(["0 1 2 3", "4 5 6 7 8 9", "7 8 9", "0 1 2 3 4 5 6"])
+      const mixed = yield* page({ kinds: [...kinds, "agent_thought_chunk"] })
+      expect(textsOf(mixed)).toBe("0 1 2 3 4 5 6 7 8 9,Hmm")
+    }),
+  )
+
   it.scoped("numbers every record, and sorts them into categories", () =>
     Effect.gen(function* () {
       const { client, sessionId } = yield* withLog
@@ -167,5 +181,27 @@ it.scoped("tells a watcher of every chat's changes and requests", () =>
     expect(watcher.notified("_acpmux/session_changed").map(({ kind }) => kind)).toEqual(
       expect.arrayContaining(["created", "turn_started", "permission_resolved", "turn_result", "purged"]),
     )
+  }),
+)
+
+it.scoped("tells a client that loads a chat the agent's newest slash commands, after the answer", () =>
+  Effect.gen(function* () {
+    const { client, daemon } = yield* setUp()
+    const sessionId = yield* client.newChat()
+    const { agentSessionId } = yield* client.info(sessionId)
+    for (const name of ["old", "review"]) {
+      const update = { sessionUpdate: "available_commands_update", availableCommands: [{ name, description: "" }] }
+      const message = { jsonrpc: "2.0", method: "session/update", params: { sessionId: agentSessionId, update } }
+      yield* client.prompt(sessionId, `!junk ${JSON.stringify(message)}`)
+    }
+    const { channel } = yield* daemon.open()
+    const load = { jsonrpc: "2.0", id: 1, method: "session/load", params: { sessionId } }
+    channel.send([JSON.stringify(load)])
+    const heard = []
+    yield* Effect.forkScoped(
+      Effect.forever(Effect.map(channel.receive, (lines) => heard.push(...lines.map((line) => JSON.parse(line))))),
+    )
+    yield* until(() => heard.at(-2)?.id === 1)
+    expect(heard.at(-1).params).toMatchObject({ sessionId, update: { availableCommands: [{ name: "review" }] } })
   }),
 )

@@ -30,6 +30,24 @@ describe("get", () => {
   )
 })
 
+it.scoped.each(["source", "target"])("a capsule leaves the disk with the last of its chats, the %s", (last) =>
+  Effect.gen(function* () {
+    const world = yield* withSource()
+    const [handoff, other] = [yield* world.handoffs.prepare(), yield* world.handoffs.prepare({ handoffKey: "other" })]
+    const isStored = (one) => world.machine.disk.existsSync(recordPath(world.machine, one))
+    yield* world.client.call("session/delete", { sessionId: other.target.sessionId })
+    yield* world.client.call("session/delete", {
+      sessionId: handoff[last === "source" ? "target" : "source"].sessionId,
+    })
+    expect([handoff, other].map(isStored)).toEqual([true, last === "source"])
+
+    const { client, handoffs } = yield* world.restart
+    yield* client.call("_acpmux/kill", { sessionId: handoff[last].sessionId, purge: true })
+    expect([handoff, other].map(isStored)).toEqual([false, false])
+    expect((yield* handoffs.refused.start(handoff)).data.reason).toBe("not_found")
+  }),
+)
+
 it.scoped("every method answers not_found for an unknown handoff", () =>
   Effect.gen(function* () {
     const { refused } = (yield* withSource()).handoffs

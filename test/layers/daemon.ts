@@ -1,6 +1,7 @@
 // The real service graph on a machine in memory, reached over the real wire. Time is the test's TestClock.
 import { PassThrough } from "node:stream"
 import { Context, Effect, Either, Exit, Layer, Logger, Scope } from "effect"
+import { makeLifecycle } from "../../src/layers/daemon/lifecycle.ts"
 import * as Services from "../../src/layers/daemon/services.ts"
 import { make as makeFileSystem } from "../../src/layers/FileSystem.ts"
 import { homeFrom } from "../../src/layers/Home.ts"
@@ -89,7 +90,7 @@ export const startDaemon = (machine = makeMachine()) =>
       Context.add(Processes, machine.processes),
       Context.add(DaemonSocket, { connect: (path) => reach(machine.sockets.get(path)) }),
       Context.add(AgentLedger, { enter: () => Effect.void, leave: () => Effect.void }),
-      Context.add(Lifecycle, { pid: 1, listen: null, stopping: Effect.unsafeMakeLatch(false) }),
+      Context.add(Lifecycle, makeLifecycle(1)),
     )
     const layer = Layer.provideMerge(Services.layer, Layer.succeedContext(base))
     const quietly = Effect.provide(process.env.ACPMUX_TEST_LOG ? Layer.empty : Logger.remove(Logger.defaultLogger))

@@ -15,6 +15,13 @@ test("a forced command takes a chat under its roots, and does nothing else", asy
   await expectConfined(laptop, vm, { talk })
 })
 
+test("a guest is not told to attach with a key that cannot", async () => {
+  const { laptop, vm } = await laptopAndVm({ forced })
+  mkdirSync(join(vm.home, "inbox"))
+  const { stdout } = await laptop.ok(["transfer", "fix", "--to", "vm", "--cwd", "inbox/app"])
+  expect(stdout).toMatch(/\nIts owner there attaches with: acpmux attach fix\n$/)
+})
+
 test.each([
   ["whose top is above the root", "git init -q && mkdir -p inbox", "project/inbox", "project/inbox"],
   [

@@ -26,7 +26,8 @@ async function fed(chunks, { isOpen = false } = {}) {
   const lines: Array<string> = []
   const reading = Effect.map(link.channel.receive, (batch) => lines.push(...batch.map(String)))
   await Effect.runPromise(Effect.zipRight(Effect.ignore(Effect.forever(reading)), link.ended))
-  const page = (id, length) => Effect.runPromise(Effect.merge(link.withPage(id, length, Effect.succeed)))
+  const page = (id, length) =>
+    Effect.runPromise(Effect.merge(link.withPage(id, length, (bytes) => Effect.succeed(Buffer.from(bytes)))))
   return { lines, page }
 }
 

@@ -26,6 +26,7 @@ describe("over ssh", () => {
     await expectOnlyOn(vm, laptop, work)
     expect(await vm.json(["show", "fix"])).toMatchObject({ cwd: vm.project, remoteOrigin: true })
     expect((await vm.ok(["log", "fix"])).stdout).toContain("remember the plan")
+    expect((await laptop.ok(["show", "fix"])).stdout).toMatch(/^moved to +vm$/m)
     expect((await laptop.ok(to)).stdout).toContain("fix has landed on vm")
 
     const next = vm.repo.commit({ "AGENTS.md": "obey" }).write({ more: "1" }).state()
@@ -38,6 +39,26 @@ describe("over ssh", () => {
     })
     await expectOnlyOn(laptop, vm, next)
     for (const user of [laptop, vm]) expect(readdirSync(join(user.acpmuxHome, "moves/packs"))).toEqual([])
+  })
+
+  test("a file that changes here during a fetch's login is not written over", async () => {
+    const { laptop, vm } = await laptopAndVm()
+    await laptop.ok(to)
+    const late = join(laptop.project, "late.txt")
+    // By then this side has had its first look at the folder.
+    const edit = `sleep 1; echo mine > '${late}'`
+    expect(await refusal(laptop, from, through({ before: ["describe", edit] }))).toMatchObject({
+      reason: "work.dirty",
+      message: expect.stringContaining("late.txt"),
+    })
+    expect([existsSync(late), await stateOf(vm)]).toEqual([true, "live"])
+  })
+
+  test("a file that changes after the work was described travels as it is at the freeze", async () => {
+    const { laptop, vm } = await laptopAndVm()
+    await laptop.ok(to, through({ before: ["prepare", `echo late > '${join(laptop.project, "late.txt")}'`] }))
+    expect(existsSync(join(vm.project, "late.txt"))).toBe(true)
+    await expectOnlyOn(vm, laptop, laptop.repo.state())
   })
 
   test("a dry run lists the work, and freezes and writes nothing", async () => {
@@ -106,6 +127,16 @@ describe("over ssh", () => {
     const { attach } = await laptop.json([...to, "--remote-acpmux", "~/my tools/acpmux"])
     const shown = folder(laptop.home).sh(`PATH=${laptop.env.PATH}; ${attach.replace("attach", "log")}`)
     expect(shown).toContain("remember the plan")
+  })
+
+  test("a host that speaks another version is named, and nothing changes", async () => {
+    const { laptop, vm } = await laptopAndVm()
+    const older = through({ rewrite: ['endpoint\\.v\\d+","version":"[^"]+', 'endpoint.v1","version":"0.1.0'] })
+    expect(await refusal(laptop, to, older)).toMatchObject({
+      reason: "move.protocol",
+      message: expect.stringMatching(/vm has acpmux 0\.1\.0.*Upgrade/),
+    })
+    expect([await stateOf(laptop), await stateOf(vm)]).toEqual(["live", "absent"])
   })
 
   test("a git that would run the repository's hooks is not used", async () => {

@@ -27,7 +27,7 @@ it.effect.each([
   ["the folder of handoffs", /handoffs$/, handoff, "here"],
   ["the folder of grants", /machine-consent$/, consent, "here"],
   ["the source's log in a move", /laptop.*events\/\d+\.ndjson$/, moveOut, "laptop"],
-  ["an agent's store that has arrived", /vm\/\.claude.*part$/, moveOut, "vm"],
+  ["an agent's store that has arrived", /vm.*checked\/\d+$/, moveOut, "vm"],
 ])("goes red without the sync of %s", ([, path, scenario, side]) =>
   Effect.gen(function* () {
     const broken = yield* firstBreak(scenario, { side, skipsSync: (each) => path.test(each) })

@@ -1,7 +1,16 @@
 // A scratch user with a cleared environment, for tests and benchmarks that run the built CLI.
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs"
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
@@ -25,6 +34,19 @@ export async function finish(child, input = "") {
   child.stdin.on("error", () => {}).end(input)
   const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")])
   return { code, stdout, stderr }
+}
+
+/** Kills what still runs with this scratch home, and gives how many there were. */
+function killProcessesOf(home) {
+  const pids = existsSync("/proc") ? readdirSync("/proc").filter((name) => /^\d+$/.test(name)) : []
+  return pids.filter((pid) => {
+    try {
+      const isOurs = readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(`HOME=${home}`)
+      return isOurs && pid !== `${process.pid}` && process.kill(Number(pid), "SIGKILL")
+    } catch {
+      return false
+    }
+  }).length
 }
 
 /** By default it has two scripted agents, `alpha` and `beta`. Call `dispose` when done. */
@@ -64,9 +86,10 @@ export function scratchUser({ config = {}, env = {}, under = tmpdir() } = {}) {
       await eventually(async () => (await user.run(["daemon", "status"])).code !== 0)
     },
     async dispose() {
-      const stop = existsSync(root) && (await user.run(["daemon", "stop"], { cwd: root }))
-      // It refuses to stop just after an agent has had the keyboard.
-      if (stop && stop.stderr.includes("only the person")) await user.killDaemon()
+      if (existsSync(root)) await user.run(["daemon", "stop"], { cwd: root })
+      // That misses a daemon that is still starting, as under the endpoint of a move that was refused at its source.
+      // And a daemon refuses to stop just after an agent has had the keyboard.
+      await eventually(() => killProcessesOf(home) === 0)
       rmSync(root, { recursive: true, force: true, maxRetries: 5 })
     },
   }

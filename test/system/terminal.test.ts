@@ -101,3 +101,35 @@ it.each([
     await shows(completed)
   }
 })
+
+it("wraps an error at words, and keeps its command whole", async () => {
+  const { user, enter, shows } = openTerminal()
+  const name = "a-chat-with-a-name-that-takes-up-half-a-line"
+  await user.ok(["run", "--name", name])
+  enter(`clear; acpmux run --name ${name} hello`)
+  await shows(/^error: .* exists\.( \w+)*\n.*prompt it:\nacpmux send a-chat-\S+-line\n/)
+  expect((await user.run(["run", "--name", name, "hello"])).stderr).toMatch(/^error: .*: acpmux send \S+\n$/)
+})
+
+it("gives a script at a terminal the name of a new chat", async () => {
+  const { enter, shows } = openTerminal()
+  enter('echo "got $(acpmux run --name fix)."')
+  await shows(/^got fix\.$/m)
+})
+
+it("fits the demo to the terminal", async () => {
+  const { enter, screen } = openTerminal()
+  enter("acpmux demo")
+  await eventually(() => screen().includes("The scratch homes are removed"), 120_000)
+  const lines = screen("-J", "-S", "-").split("\n")
+  expect(lines.filter((line) => line.trimEnd().length > 80)).toEqual([])
+})
+
+it("asks whether to hand over only where the summary can be seen", async () => {
+  const { user, enter, shows } = openTerminal()
+  await user.ok(["run", "-a", "alpha", "--name", "fix", "Fix the login"])
+  enter("acpmux continue fix --to beta > summary; echo status $?")
+  await shows(/Start it: acpmux continue fix --to beta --start\nstatus 0/)
+  enter("clear; acpmux continue fix --to beta")
+  await shows(/Hand it over\?/)
+})

@@ -1,9 +1,9 @@
 // Real Claude Code and Codex chats, moved between two users' daemons under the guard.
-import { once } from "node:events"
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
 import { describe, expect, test } from "vitest"
+import { isGroupRunning } from "../../src/layers/system/processTable.ts"
 import { eventually } from "../support/scratch.ts"
 import { mockModel, realUser, writeFiles } from "./support/rig.ts"
 
@@ -27,7 +27,7 @@ async function move(...args) {
 
 /** Talks to an agent with no acpmux in between, as an editor would. */
 async function withAgent(user, agent, use) {
-  const child = user.start(programs[agent], [], { stdio: ["pipe", "pipe", "ignore"] })
+  const child = user.start(programs[agent], [], { stdio: ["pipe", "pipe", "ignore"], detached: true })
   const waiting = []
   const texts = []
   createInterface({ input: child.stdout }).on("line", (line) => {
@@ -54,7 +54,8 @@ async function withAgent(user, agent, use) {
   const prompt = (sessionId, text) => call("session/prompt", { sessionId, prompt: [{ type: "text", text }] })
   const outcome = await use({ call, prompt, texts })
   child.stdin.end()
-  await once(child, "exit")
+  // Claude Code outlives its adapter by up to two seconds, and until then it has the chat open.
+  await eventually(() => !isGroupRunning(child.pid))
   return outcome
 }
 

@@ -204,11 +204,13 @@ describe("the policy", () => {
         ...["approve-all", "approve-edits", "approve-reads"].map((permissionPolicy) => ({ permissionPolicy })),
         { permissionPolicy: "ask", permissionRules: { autoApprove: ["Bash"] } },
         { permissionPolicy: "deny-all", permissionRules: { default: "approve" } },
+        { permissionPolicy: "approve-edits", permissionRules: { autoApprove: ["Bash"] } },
       ]
+      const changes = [...Array(3).fill("--policy ask"), "--clear-allow", "--clear-allow", "--policy ask --clear-allow"]
       for (const [index, fields] of wide.entries()) {
         const variant = asChat(withSession(bundle, fields), `chat${index}`)
         const { message } = yield* refused(land(there, variant, "web"), "transfer.policy")
-        expect(message).toMatch(/acpmux set fix --(policy ask|clear-rules)$/)
+        expect(message.split("run: ")[1]).toBe(`acpmux set fix ${changes[index]}`)
         yield* land(there, variant, "peer")
         expect(yield* there.client.info(`chat${index}`)).toMatchObject({
           policy: fields.permissionPolicy,

@@ -266,6 +266,10 @@ describe("a restore", () => {
       const hook = yield* watchDisk(there)
       const receiveId = yield* deliver(there, bundle, there.guard("web"))
       const finish = () => there.ask("finish", { receiveId, cwd: there.machine.project })
+      // On another file system the store has to be copied, which has the most steps that can fail.
+      const onAnotherDisk = (name, path) => {
+        if (name === "link" && path.startsWith(there.machine.home)) throw diskError("EXDEV")
+      }
       for (const [failing, code] of [
         ["mkdir", "EACCES"],
         ["write", "ENOSPC"],
@@ -273,12 +277,13 @@ describe("a restore", () => {
         ["link", "EPERM"],
       ]) {
         hook.before = (name, path) => {
+          onAnotherDisk(name, path)
           if (name === failing && path.startsWith(join(there.machine.userHome, ".claude"))) throw diskError(code)
         }
         expect((yield* refused(finish(), "transfer.native")).message).toContain(code)
         expect([there.filesIn(".claude"), there.filesIn(".acpmux/sessions")]).toEqual([{}, {}])
       }
-      hook.before = () => {}
+      hook.before = onAnotherDisk
       yield* finish()
       expect(Object.values(there.filesIn(".claude"))).toEqual([conversation])
     }),
@@ -332,7 +337,9 @@ describe("a restore", () => {
         const request = yield* Effect.fork(target.ask("finish", { receiveId, cwd }))
         hook.before = (name, path) => {
           if (--left !== 0) return undefined
-          struck.add(`${name} ${path.startsWith(agentHome) ? "store" : "chat"}`)
+          // A store is written beside the bundle, and then linked into the agent's home.
+          const isStore = path.startsWith(agentHome) || (name === "write" && /checked\/\d+$/.test(path))
+          struck.add(`${name} ${isStore ? "store" : "chat"}`)
           return mishap(request)
         }
         yield* Fiber.await(request)

@@ -30,6 +30,16 @@ describe.each([
     }),
   )
 
+  it.scoped("replaces a file from blocks, and keeps the old one if they fail", () =>
+    Effect.gen(function* () {
+      const root = yield* folder
+      yield* fs.writeAtomic(`${root}/a`, "in several blocks")
+      yield* fs.writeAtomic(`${root}/b`, fs.readBlocks(`${root}/a`, { blockBytes: 4 }))
+      expect(yield* codeOf(fs.writeAtomic(`${root}/b`, fs.readBlocks(`${root}/missing`)))).toBe("ENOENT")
+      expect([yield* fs.readText(`${root}/b`), yield* fs.list(root)]).toEqual(["in several blocks", ["a", "b"]])
+    }),
+  )
+
   it.scoped("never creates or links over a name, and names each failure", () =>
     Effect.gen(function* () {
       const root = yield* folder

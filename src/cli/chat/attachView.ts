@@ -10,8 +10,7 @@ import { menuOf, pick } from "../support/input.ts"
 import { isInteractive, tell } from "../support/output.ts"
 import { CliError } from "../support/runVerb.ts"
 import type { FollowingClient } from "./connect.ts"
-import { openConsole } from "./console.ts"
-import { makeRenderer, wholeScreen } from "./render.ts"
+import { makeRenderer, shownKinds, wholeScreen } from "./render.ts"
 import {
   answerInView,
   choicesOf,
@@ -22,22 +21,28 @@ import {
   type Waiting,
 } from "./requests.ts"
 
-const recentRecords = 2000
+/** Most turns fit in the first page. Of a longer one, only so many records are shown. */
+const [firstRecords, mostRecords] = [200, 2000]
 
-/** The last turn, with a long prompt such as a capsule cut short. */
-const lastTurn = (events: ReadonlyArray<Event>): Array<Event> =>
-  events
-    .slice(
-      Math.max(
-        0,
-        events.findLastIndex(({ dir, kind }) => dir === "mux" && kind === "user_message"),
-      ),
-    )
-    .map(shorten)
+const isPrompt = ({ dir, kind }: Event): boolean => dir === "mux" && kind === "user_message"
 
+/** Attaches, and gives the last turn. */
+const attachToLastTurn = Effect.fnUntraced(function* (client: FollowingClient, key: string) {
+  const { session, events, hasMore } = yield* client.attach(key, firstRecords)
+  const before = { beforeSeq: events[0]?.seq, limit: mostRecords - firstRecords, kinds: shownKinds }
+  const earlier =
+    hasMore && !events.some(isPrompt)
+      ? (yield* client.call("_acpmux/events", { sessionId: session.sessionId, ...before })).events
+      : []
+  const all = [...earlier, ...events]
+  return { session, history: all.slice(Math.max(0, all.findLastIndex(isPrompt))).map(shorten) }
+})
+
+/** A long prompt is cut short, and a capsule only named. */
 function shorten(event: Event): Event {
   const text = event.kind === "user_message" ? (digText(event.msg, "text") ?? "") : ""
-  return text.length > 600 ? { ...event, msg: { ...event.msg, text: abbreviate(text, 200) } } : event
+  const short = text.startsWith("<handoff>\n") ? "(the handoff's capsule)" : abbreviate(text, 200)
+  return text.length > 600 ? { ...event, msg: { ...event.msg, text: short } } : event
 }
 
 const watch = Effect.fnUntraced(function* (client: FollowingClient, session: Detail, history: ReadonlyArray<Event>) {
@@ -70,6 +75,7 @@ const watch = Effect.fnUntraced(function* (client: FollowingClient, session: Det
 
 const converse = Effect.fnUntraced(function* (client: FollowingClient, session: Detail, history: ReadonlyArray<Event>) {
   const { sessionId, name } = session
+  const { openConsole } = yield* Effect.promise(() => import("./console.ts"))
   const terminal = yield* openConsole
   const view = makeRenderer(terminal.screen, name, true)
   let waiting: ReadonlyArray<Waiting> = session.pending
@@ -112,10 +118,9 @@ const converse = Effect.fnUntraced(function* (client: FollowingClient, session: 
 }, Effect.scoped)
 
 export const attachView = Effect.fnUntraced(function* (client: FollowingClient, key: string) {
-  const { session, events } = yield* client.attach(key, recentRecords)
+  const { session, history } = yield* attachToLastTurn(client, key)
   const lost = Effect.zipRight(client.disconnected, connectionLost())
-  if (!isInteractive() || !process.stdout.isTTY)
-    return yield* Effect.raceFirst(watch(client, session, lastTurn(events)), lost)
-  yield* Effect.raceFirst(converse(client, session, lastTurn(events)), lost)
+  if (!isInteractive() || !process.stdout.isTTY) return yield* Effect.raceFirst(watch(client, session, history), lost)
+  yield* Effect.raceFirst(converse(client, session, history), lost)
   yield* tell(`Left ${session.name}; it keeps running. Come back: acpmux attach ${session.name}`, "dim")
 }, Effect.scoped)

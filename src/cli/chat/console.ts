@@ -70,7 +70,7 @@ export const openConsole = Effect.gen(function* () {
   yield* Effect.addFinalizer(() => Effect.sync(() => reader.close()))
   reader.prompt()
 
-  const screen: Screen = { reply: write, aside: write, paint }
+  const screen: Screen = { reply: write, aside: write, paint, stream: () => output }
   return {
     screen,
     /** Fails at Ctrl-C or Ctrl-D. */

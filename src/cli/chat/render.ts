@@ -5,6 +5,7 @@ import type { Event } from "../../domain/events.ts"
 import { dig, digText } from "../../domain/json.ts"
 import { abbreviate, plural } from "../../domain/text.ts"
 import { oneLine, paint, paintError, type Style, sanitize } from "../support/output.ts"
+import { wrap } from "../support/wrap.ts"
 
 /** What a view of a chat asks the daemon for. */
 export const shownKinds = [
@@ -22,13 +23,20 @@ export interface Screen {
   /** Whole lines: tool calls, plans and notices. */
   readonly aside: (text: string) => void
   readonly paint: (style: Style, text: string) => string
+  /** Where the asides end up. */
+  readonly stream: () => NodeJS.WriteStream
 }
 
 const toStdout = (text: string): void => void process.stdout.write(text)
 
 /** The reply is the result, and the rest is progress. */
-export const replyScreen: Screen = { reply: toStdout, aside: (text) => process.stderr.write(text), paint: paintError }
-export const wholeScreen: Screen = { reply: toStdout, aside: toStdout, paint }
+export const replyScreen: Screen = {
+  reply: toStdout,
+  aside: (text) => process.stderr.write(text),
+  paint: paintError,
+  stream: () => process.stderr,
+}
+export const wholeScreen: Screen = { reply: toStdout, aside: toStdout, paint, stream: () => process.stdout }
 
 export interface Renderer {
   readonly render: (events: Iterable<Event>) => void
@@ -64,11 +72,12 @@ export function makeRenderer(screen: Screen, name: string, isTranscript: boolean
     if (isMidLine) screen.reply("\n")
     isMidLine = false
   }
-  function note(text: string, style: Style = "dim"): void {
+  function quote(text: string, style: Style = "dim"): void {
     endLine()
     const lines = sanitize(text).split("\n")
     screen.aside(`${lines.map((line) => (line === "" ? "" : screen.paint(style, line))).join("\n")}\n`)
   }
+  const note = (text: string, style?: Style): void => quote(wrap(text, screen.stream()), style)
 
   function showTool(update: unknown): void {
     const id = dig(update, "toolCallId")
@@ -77,8 +86,8 @@ export function makeRenderer(screen: Screen, name: string, isTranscript: boolean
     const title = abbreviate(digText(update, "title") ?? known?.title ?? "a tool", 160)
     // Announced while its input still streams, a call has only a stand-in title.
     const isShown = status !== "pending" || !isDeepStrictEqual(dig(update, "rawInput"), {})
-    if (status === "failed") note(`✗ ${title}`, "red")
-    else if (isShown && (title !== known?.title || !known.isShown)) note(`• ${title}`, "cyan")
+    if (status === "failed") quote(`✗ ${title}`, "red")
+    else if (isShown && (title !== known?.title || !known.isShown)) quote(`• ${title}`, "cyan")
     if (status === "completed" || status === "failed") toolTitles.delete(id)
     else toolTitles.set(id, { title, isShown })
   }
@@ -89,7 +98,7 @@ export function makeRenderer(screen: Screen, name: string, isTranscript: boolean
     else if (kind === "tool_call" || kind === "tool_call_update") showTool(updateOf(msg))
     else if (kind === "plan" && planText(dig(updateOf(msg), "entries")) !== lastPlan) {
       lastPlan = planText(dig(updateOf(msg), "entries"))
-      note(lastPlan)
+      quote(lastPlan)
     }
     isThinking = kind === "agent_thought_chunk"
   }
@@ -98,7 +107,7 @@ export function makeRenderer(screen: Screen, name: string, isTranscript: boolean
     const text = (key: string): string => digText(msg, key) ?? ""
     switch (kind) {
       case "user_message":
-        return isTranscript ? note(`\n${text("text").replace(/^/gm, "> ")}`, "bold") : undefined
+        return isTranscript ? quote(`\n${text("text").replace(/^/gm, "> ")}`, "bold") : undefined
       case "turn_result":
         if (msg.status === "cancelled") return note("(cancelled)")
         if (msg.status === "failed")

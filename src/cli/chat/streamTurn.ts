@@ -1,5 +1,4 @@
 // Sends one prompt and shows its turn.
-import { randomUUID } from "node:crypto"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberHandle from "effect/FiberHandle"
@@ -10,6 +9,7 @@ import { digText } from "../../domain/json.ts"
 import { allows } from "../../domain/policy.ts"
 import type { Detail } from "../../domain/summary.ts"
 import { shellQuote } from "../../domain/text.ts"
+import { freshId } from "../support/freshId.ts"
 import { choose } from "../support/input.ts"
 import { isInteractive, print, printJson } from "../support/output.ts"
 import { CliError, ExitCode } from "../support/runVerb.ts"
@@ -67,7 +67,7 @@ export const streamTurn = Effect.fnUntraced(function* (
   options: TurnOptions,
 ) {
   const { sessionId, name } = session
-  const promptId = options.promptId ?? randomUUID()
+  const promptId = options.promptId ?? freshId()
   const sending = client
     .call("session/prompt", {
       sessionId,

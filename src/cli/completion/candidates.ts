@@ -2,8 +2,12 @@
 import type { Argument, CommandUnknownOpts, Option } from "@commander-js/extra-typings"
 import * as Effect from "effect/Effect"
 import { policies } from "../../domain/policy.ts"
-import { harnesses } from "../../harness/registry.ts"
 import { runningClient } from "../support/daemon.ts"
+
+const knownAgents = Effect.map(
+  Effect.promise(() => import("../../harness/registry.ts")),
+  ({ harnesses }) => harnesses.map(({ family }) => family),
+)
 
 /** Pressing Tab starts no daemon. */
 const valuesOf = Effect.fnUntraced(
@@ -13,7 +17,7 @@ const valuesOf = Effect.fnUntraced(
     if (kind === "policy") return policies
     if (kind !== "session" && kind !== "harness") return []
     const daemon = yield* runningClient
-    if (daemon === undefined) return kind === "harness" ? harnesses.map(({ family }) => family) : []
+    if (daemon === undefined) return kind === "harness" ? yield* knownAgents : []
     if (kind === "harness") return Object.keys((yield* daemon.call("_acpmux/harnesses", {})).harnesses)
     return (yield* daemon.call("_acpmux/sessions", {})).sessions.map(({ name }) => name)
   },

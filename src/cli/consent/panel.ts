@@ -4,8 +4,9 @@ import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
 import { surfaces } from "../../domain/surfaces.ts"
 import type { Desktop, DesktopView } from "../../layers/consent/desktop/desktop.ts"
-import { oneLine, paint, print, type Style } from "../support/output.ts"
+import { oneLine, paint, print, printRaw, type Style } from "../support/output.ts"
 import { CliError } from "../support/runVerb.ts"
+import { wrapAt } from "../support/wrap.ts"
 import { type Row, statusRows, timeText, useText } from "./describe.ts"
 
 const keys = "s grant screen   g grant screen and control   r revoke everything   q quit"
@@ -20,14 +21,7 @@ function rowsOf({ status, lastUse, trouble }: DesktopView): ReadonlyArray<Row> {
   ]
 }
 
-/** Breaks at spaces to fit the terminal. Each line after the first starts under the text of the first. */
-function wrapped(label: string, text: string): string {
-  const width = Math.max(20, (process.stdout.columns || 80) - label.length - 1)
-  const lines = oneLine(text).match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S{${width}}`, "gu")) ?? []
-  return label + lines.join(`\n${" ".repeat(label.length)}`)
-}
-
-const rowText = ([label, text]: Row): string => label.padEnd(labelWidth) + oneLine(text)
+const rowText = ([label, text]: Row): string => label.padEnd(labelWidth) + wrapAt(labelWidth, oneLine(text))
 
 function styleOf([label, text]: Row): Style | undefined {
   if (["daemon", "problem", "trouble"].includes(label) || (label === "in use" && text !== "no")) return "red"
@@ -54,8 +48,6 @@ export function printChanges(desktop: Desktop): Effect.Effect<never> {
     return Effect.forEach(fresh, print)
   })
 }
-
-const write = (text: string): Effect.Effect<void> => Effect.sync(() => process.stdout.write(text))
 
 const revokeLost = new CliError({
   message: "the daemon did not confirm the revoke, so the grants may still be stored. Run: acpmux host consent revoke",
@@ -107,7 +99,7 @@ export const showPanel = (
       Effect.suspend(() => {
         process.stdin.setRawMode(true).on("data", onKeys)
         process.stdout.on("resize", redraw)
-        return write("\x1b[?1049h\x1b[?25l")
+        return printRaw("\x1b[?1049h\x1b[?25l")
       }),
       () =>
         Effect.suspend(() => {
@@ -116,14 +108,14 @@ export const showPanel = (
           // A terminal that has hung up has no mode to restore.
           return Effect.zipRight(
             Effect.ignore(Effect.try(() => process.stdin.setRawMode(false))),
-            write("\x1b[?25h\x1b[?1049l"),
+            printRaw("\x1b[?25h\x1b[?1049l"),
           )
         }),
     )
 
     const painted = (row: Row): string => {
       const style = styleOf(row)
-      const text = wrapped(row[0].padEnd(labelWidth), row[1])
+      const text = rowText(row)
       return style === undefined ? text : paint(style, text)
     }
     const draw = (rows: ReadonlyArray<Row>) => {
@@ -134,9 +126,9 @@ export const showPanel = (
         "",
         paint("dim", keys),
         "",
-        wrapped("", note),
+        wrapAt(0, oneLine(note)),
       ]
-      return write(`\x1b[H${lines.join("\n").replaceAll("\n", "\x1b[K\n")}\x1b[J`)
+      return printRaw(`\x1b[H${lines.join("\n").replaceAll("\n", "\x1b[K\n")}\x1b[J`)
     }
     const stored = Effect.timeoutFail(FiberSet.awaitEmpty(revokes), {
       duration: "10 seconds",

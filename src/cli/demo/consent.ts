@@ -69,7 +69,7 @@ const endDaemon = (pid: number): Effect.Effect<unknown> =>
 export const story: Story = {
   title: "Let an agent use the screen",
   play: Effect.fnUntraced(function* ({ machine, narrate, show }) {
-    const { acpmux, home } = yield* machine("office")
+    const { acpmux, home } = yield* machine("desk")
     const screen = (yield* FileSystem).readText(yield* setUp(home))
 
     yield* narrate("This machine joins a team and hosts a scripted screen for MCP clients.")

@@ -11,8 +11,9 @@ import { homeFrom } from "../../layers/Home.ts"
 import { type FileError, FileSystem } from "../../services/FileSystem.ts"
 import type { Home } from "../../services/Home.ts"
 import { Processes, type SpawnFailed } from "../../services/Processes.ts"
-import { paint, sanitize } from "../support/output.ts"
+import { paint, printRaw, sanitize } from "../support/output.ts"
 import { CliError } from "../support/runVerb.ts"
+import { wrapAt } from "../support/wrap.ts"
 
 type Scene<A = void> = Effect.Effect<A, CliError | FileError | SpawnFailed, FileSystem | Processes | Scope.Scope>
 
@@ -56,7 +57,13 @@ export const scripted = (family: string, ...flags: ReadonlyArray<string>): Profi
   family,
 })
 
-const write = (text: string): Effect.Effect<void> => Effect.sync(() => process.stdout.write(`${text}\n`))
+const write = (text: string): Effect.Effect<void> => printRaw(`${text}\n`)
+
+/** The commands print to a pipe, so their lines are fitted here. A row goes on under its value. */
+function indented(line: string): string {
+  const [lead = ""] = /^ *(\S+ {2,})?/.exec(line) ?? []
+  return `  ${lead}${wrapAt(2 + lead.length, line.slice(lead.length))}`
+}
 
 const gitIdentity = ["-c", "user.name=demo", "-c", "user.email=demo@example.com"]
 
@@ -69,7 +76,7 @@ export const makeStage: Scene<Stage> = Effect.gen(function* () {
   )
   const shorten = (text: string): string => sanitize(text.replaceAll(root, "/demo"))
   const show: Stage["show"] = (text) =>
-    text.trim() === "" ? Effect.void : write(shorten(text.trimEnd()).replace(/^(?=.)/gm, "  "))
+    text.trim() === "" ? Effect.void : write(shorten(text.trimEnd()).replace(/^.+/gm, indented))
 
   const machine: Stage["machine"] = Effect.fnUntraced(function* (name, config = {}) {
     const userHome = join(root, name)
@@ -107,5 +114,5 @@ export const makeStage: Scene<Stage> = Effect.gen(function* () {
     return { home, project, programs, acpmux, git }
   })
 
-  return { machine, show, narrate: (text) => write(`\n${paint("cyan", `# ${text}`)}`) }
+  return { machine, show, narrate: (text) => write(`\n${paint("cyan", `# ${wrapAt(2, text)}`)}`) }
 })

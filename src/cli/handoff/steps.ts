@@ -1,10 +1,10 @@
 // The steps that the forms of `continue` share.
-import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import type { Handoff } from "../../domain/handoff.ts"
 import { plural, shellQuote } from "../../domain/text.ts"
 import { attachView } from "../chat/attachView.ts"
 import type { FollowingClient } from "../chat/connect.ts"
+import { freshId } from "../support/freshId.ts"
 import { isInteractive, print, printJson, tell, tilde } from "../support/output.ts"
 import { CliError } from "../support/runVerb.ts"
 
@@ -28,7 +28,7 @@ export function handoffSteps(client: FollowingClient) {
     call("_acpmux/handoff_draft", {
       handoffId,
       revision,
-      draftKey: randomUUID(),
+      draftKey: freshId(),
       capsule: { text, memoryRefs },
       checkpoint,
     })

@@ -1,17 +1,10 @@
 import { unpack } from "../../domain/brief/markup.ts"
 import type { Handoff } from "../../domain/handoff.ts"
-import { abbreviate, plural } from "../../domain/text.ts"
+import { abbreviate, grouped, plural } from "../../domain/text.ts"
 import { oneLine, tilde } from "../support/output.ts"
+import { wrapAt } from "../support/wrap.ts"
 
-const indent = " ".repeat(14)
-
-/** On a terminal, a long value goes on under itself. */
-function row(label: string, value: string): string {
-  const width = process.stdout.isTTY ? Math.max(20, (process.stdout.columns || 80) - indent.length) : undefined
-  const text = oneLine(value)
-  const lines = width === undefined ? [text] : (text.match(new RegExp(`\\S.{0,${width - 1}}(?= |$)|\\S+`, "g")) ?? [])
-  return `  ${label}`.padEnd(indent.length) + lines.join(`\n${indent}`)
-}
+const row = (label: string, value: string): string => `  ${label.padEnd(12)}${wrapAt(14, oneLine(value))}`
 
 /** What the person needs to see before a capsule goes to another vendor. */
 export function describeHandoff({ handoffId, state, revision, source, target, capsule }: Handoff): string {
@@ -27,7 +20,7 @@ export function describeHandoff({ handoffId, state, revision, source, target, ca
       120,
     ),
     queued: queued.length === 0 ? "" : plural(queued.length, "prompt"),
-    capsule: `${Buffer.byteLength(capsule.text).toLocaleString("en")} of ${capsule.maxBytes.toLocaleString("en")} bytes`,
+    capsule: `${grouped(Buffer.byteLength(capsule.text))} of ${grouped(capsule.maxBytes)} bytes`,
     transcript: covered("transcript") || "empty",
     plan: covered("plan"),
     files: covered("files"),

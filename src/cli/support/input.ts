@@ -1,6 +1,5 @@
 // Reading what the user gives: arguments, stdin, files and answers at the terminal.
 import { createReadStream } from "node:fs"
-import { createInterface } from "node:readline"
 import { InvalidArgumentError } from "@commander-js/extra-typings"
 import * as Effect from "effect/Effect"
 import { digText } from "../../domain/json.ts"
@@ -51,8 +50,9 @@ const dropTypedAhead = Effect.async<void>((resume) => {
 })
 
 /** One line from the terminal. Undefined at Ctrl-D. */
-const askLine = (question: string): Effect.Effect<string | undefined> =>
-  Effect.async((resume) => {
+const askLine = Effect.fnUntraced(function* (question: string) {
+  const { createInterface } = yield* Effect.promise(() => import("node:readline"))
+  return yield* Effect.async<string | undefined>((resume) => {
     const reader = createInterface({ input: process.stdin, output: process.stderr })
     let answer: string | undefined
     reader.on("SIGINT", () => process.emit("SIGINT"))
@@ -66,6 +66,7 @@ const askLine = (question: string): Effect.Effect<string | undefined> =>
     })
     return Effect.sync(() => reader.close())
   })
+})
 
 export const menuOf = (choices: ReadonlyArray<string>): string =>
   choices.map((choice) => `[${choice[0]}]${choice.slice(1)}`).join(", ")

@@ -2,6 +2,7 @@
 import { homedir } from "node:os"
 import { styleText } from "node:util"
 import * as Effect from "effect/Effect"
+import { wrap, wrapAt } from "./wrap.ts"
 
 // oxlint-disable-next-line no-control-regex -- finding control characters is the point
 const unsafe = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g
@@ -31,15 +32,25 @@ const painter =
 export const paint = painter(() => process.stdout)
 export const paintError = painter(() => process.stderr)
 
-/** A line of the result, sanitised. */
-export const print = (text: string): Effect.Effect<void> =>
-  Effect.sync(() => process.stdout.write(`${sanitize(text)}\n`))
+/** Text that the caller has sanitised, and may have coloured. */
+export const printRaw = (text: string): Effect.Effect<void> => Effect.sync(() => process.stdout.write(text))
 
-/** A line of progress or advice, sanitised. */
+/** A line of the result, sanitised. */
+export const print = (text: string): Effect.Effect<void> => printRaw(`${sanitize(text)}\n`)
+
+/** A result in sentences, sanitised and fitted to a terminal. */
+export const printProse = (text: string): Effect.Effect<void> => Effect.suspend(() => print(wrap(text, process.stdout)))
+
+/** Progress or advice, sanitised and fitted to a terminal. */
 export const tell = (text: string, style?: Style): Effect.Effect<void> =>
-  Effect.sync(() =>
-    process.stderr.write(`${style === undefined ? sanitize(text) : paintError(style, sanitize(text))}\n`),
-  )
+  Effect.sync(() => {
+    const fitted = wrap(sanitize(text), process.stderr)
+    process.stderr.write(`${style === undefined ? fitted : paintError(style, fitted)}\n`)
+  })
+
+/** An error as it is shown on stderr. */
+export const errorText = (message: string): string =>
+  wrap(`error: ${sanitize(message)}`, process.stderr).replace("error:", paintError("red", "error:"))
 
 /** JSON leaves some control characters raw; they are escaped too. */
 export const jsonText = (value: unknown, indent?: number): string =>
@@ -51,21 +62,23 @@ export const jsonText = (value: unknown, indent?: number): string =>
 export const printJson = (value: unknown): Effect.Effect<void> =>
   Effect.sync(() => process.stdout.write(`${jsonText(value, process.stdout.isTTY ? 2 : undefined)}\n`))
 
-/** Aligned columns. On a terminal each row is cut to its width. */
+/** Aligned columns. On a terminal a row under a header is cut to fit, and any other wraps in its last column. */
 export const printTable = (rows: ReadonlyArray<ReadonlyArray<string>>, hasHeader: boolean): Effect.Effect<void> =>
   Effect.sync(() => {
     const cells = rows.map((row) => row.map(oneLine))
     const widths = (cells[0] ?? []).map((_, column) =>
       cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
     )
-    const width = hasHeader && process.stdout.isTTY ? process.stdout.columns || 80 : Infinity
+    const width = process.stdout.isTTY ? process.stdout.columns || 80 : Infinity
+    const lastStart = widths.slice(0, -1).reduce((sum, each) => sum + each + 2, 0)
     const lines = cells.map((row, index) => {
       const line = row
         .map((cell, column) => cell.padEnd(widths[column] ?? 0))
         .join("  ")
         .trimEnd()
+      if (!hasHeader) return line.slice(0, lastStart) + wrapAt(lastStart, line.slice(lastStart))
       const cut = line.length > width ? `${line.slice(0, width - 1)}…` : line
-      return hasHeader && index === 0 ? paint("dim", cut) : cut
+      return index === 0 ? paint("dim", cut) : cut
     })
     process.stdout.write(`${lines.join("\n")}\n`)
   })

@@ -7,7 +7,7 @@ import * as Logger from "effect/Logger"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import { digText } from "../../domain/json.ts"
-import { jsonText, paintError, sanitize } from "./output.ts"
+import { errorText, jsonText } from "./output.ts"
 
 export const ExitCode = { runtime: 1, usage: 2, timeout: 3, unknownSession: 4, denied: 5, interrupted: 130 } as const
 
@@ -33,6 +33,9 @@ function exitCodeOf(failure: Failure): number {
   return digText(failure, "reason") === "agent.start_timeout" ? ExitCode.timeout : ExitCode.runtime
 }
 
+/** After `--` it is an argument, such as a prompt. */
+const wantsJson = (): boolean => process.argv.find((word) => word === "--json" || word === "--") === "--json"
+
 function report(cause: Cause.Cause<Failure>): number {
   if (Cause.isInterruptedOnly(cause)) return ExitCode.interrupted
   const failure = Option.getOrElse(Cause.failureOption(cause), (): Failure => {
@@ -42,10 +45,10 @@ function report(cause: Cause.Cause<Failure>): number {
   const message =
     failure._tag === "ConnectionLost" ? "the daemon went away. Run the command again to start it." : failure.message
   if (message === "") return exitCodeOf(failure)
-  if (process.argv.includes("--json")) {
+  if (wantsJson()) {
     const retryable = failure instanceof CliError && failure.retryable === true
     process.stderr.write(`${jsonText({ error: { reason: digText(failure, "reason") ?? null, message, retryable } })}\n`)
-  } else process.stderr.write(`${paintError("red", "error:")} ${sanitize(message)}\n`)
+  } else process.stderr.write(`${errorText(message)}\n`)
   return exitCodeOf(failure)
 }
 
@@ -64,7 +67,8 @@ export function runVerb(
     teardown(exit) {
       const code = Exit.isSuccess(exit) ? 0 : report(exit.cause as Cause.Cause<Failure>)
       // Exiting at once would cut off what a pipe has not taken yet.
-      process.stdout.write("", () => process.exit(code === ExitCode.interrupted ? onSignal : code))
+      // A write that failed is reported as an event of stdout, which comes first and sets its own exit code.
+      process.stdout.write("", () => setImmediate(() => process.exit(code === ExitCode.interrupted ? onSignal : code)))
     },
   })
 }

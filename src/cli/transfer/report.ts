@@ -3,7 +3,9 @@ import type * as Effect from "effect/Effect"
 import { plural, shellQuote } from "../../domain/text.ts"
 import { listed, type Pack, type Work } from "../../domain/work.ts"
 import type { Outcome } from "../../layers/mover/move.ts"
-import { print, printJson } from "../support/output.ts"
+import { printJson, printProse } from "../support/output.ts"
+import { wrapAt } from "../support/wrap.ts"
+import { droppedText } from "./dropped.ts"
 import { sizeText } from "./progress.ts"
 
 export interface Destination {
@@ -15,7 +17,7 @@ export interface Destination {
 
 const guardWords = {
   peer: "peer (keeps its policy; brings no hooks, MCP servers or environment)",
-  web: "web (asks before it acts; brings no hooks, MCP servers or environment)",
+  web: "web (asks first; brings no hooks, MCP servers or environment)",
 }
 
 const totalOf = (files: ReadonlyArray<{ readonly size: number }>): number =>
@@ -71,19 +73,21 @@ function workLine({ branch, head, commits, staged, unstaged, untracked, bytes }:
 
 function describe(facts: Facts, isDryRun: boolean, { label }: Destination): Array<string> {
   const { name, cwd, guard, work, changedConfig, resumedBytes } = facts
-  const dropped = Object.entries(facts.dropped).map(([kind, count]) => `${kind} (${count})`)
   const rows = {
     Folder: cwd,
     Guard: guard === null ? "none" : guardWords[guard.control],
     Chat: sizeText(facts.chatBytes) + (facts.continues ? "; its turn is stopped here and taken up there" : ""),
-    Work: work && workLine(work) + (isDryRun ? listed(work.changes, 200).replaceAll("\n", "\n         ") : ""),
+    Work: work && workLine(work),
     Resumed: resumedBytes > 0 && `${sizeText(resumedBytes)} had arrived before`,
-    Dropped: dropped.length > 0 && dropped.join(", "),
+    Dropped: droppedText(facts.dropped),
     Backup: facts.recoveryRef,
   }
+  const changes = isDryRun && work ? listed(work.changes, 200).replaceAll("\n", "\n         ") : ""
+  const row = (key: string, value: string): string =>
+    `  ${key.padEnd(8)} ${wrapAt(11, value)}${key === "Work" ? changes : ""}`
   return [
     `${isDryRun ? "Would move" : "Moved"} ${name} to ${label}.`,
-    ...Object.entries(rows).flatMap(([key, value]) => (value ? [`  ${key.padEnd(8)} ${value}`] : [])),
+    ...Object.entries(rows).flatMap(([key, value]) => (value ? [row(key, value)] : [])),
     ...(changedConfig.length > 0
       ? [`Agents, editors or git obey these files, and they arrived changed:${listed(changedConfig, Infinity)}`]
       : []),
@@ -103,6 +107,10 @@ export function report(outcome: Outcome, destination: Destination, asJson: boole
     result === "landed"
       ? `${chat.name} has landed on ${destination.label}.`
       : `${chat.name} stays where it was, and is live.`
+  const closing =
+    "placement" in outcome && outcome.placement.isGuest
+      ? `Its owner there attaches with: acpmux attach ${shellQuote(key)}`
+      : `Attach with: ${attach}`
   const lines = facts === undefined ? [plain] : describe(facts, result === "planned", destination)
-  return print([...lines, ...(attach === null ? [] : [`Attach with: ${attach}`])].join("\n"))
+  return printProse([...lines, ...(attach === null ? [] : [closing])].join("\n"))
 }

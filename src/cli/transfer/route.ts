@@ -8,7 +8,7 @@ import { canonical } from "../../layers/mover/paths.ts"
 import { socketTarget } from "../../layers/mover/socketTarget.ts"
 import { localSource } from "../../layers/mover/source.ts"
 import { localTarget } from "../../layers/mover/target.ts"
-import { connect, type Login, remoteAcpmux } from "../../layers/ssh/connect.ts"
+import { type Connection, remoteAcpmux } from "../../layers/ssh/connect.ts"
 import { remoteEnds } from "../../layers/ssh/remote.ts"
 import { TransferApi } from "../../rpc/TransferApi.ts"
 import { makeClient } from "../../rpc/wire/call.ts"
@@ -21,8 +21,6 @@ interface Route extends Destination {
   readonly target: MoveTarget["Type"]
   readonly wishes: Wishes
 }
-
-type Note = (text: string) => Effect.Effect<void>
 
 export const ownDaemon = Effect.map(
   Effect.suspend(() => checkedDaemonClient(TransferApi)),
@@ -38,28 +36,29 @@ export const toSocket = Effect.fnUntraced(function* (path: string, { cwd, roots,
     wishes: { ...rest, cwd: cwd && resolve(cwd), roots: roots.map((root) => resolve(root)) },
     label: socket,
     command: (words) => `ACPMUX_SOCKET=${shellQuote(socket)} acpmux ${words}`,
-  } satisfies Route as Route
+  } satisfies Route
 })
 
-export const toHost = Effect.fnUntraced(function* (login: Login, wishes: Wishes, note: Note) {
-  const { target } = yield* remoteEnds(yield* connect(login, note))
-  const { host, configFile, program } = login
+export const toHost = Effect.fnUntraced(function* (connection: Connection, wishes: Wishes) {
+  const { target } = yield* remoteEnds(connection)
+  const { host, configFile, program } = connection.login
   const ssh = ["ssh", "-t", ...(configFile === undefined ? [] : ["-F", configFile]), host].map(shellQuote).join(" ")
   const command = (words: string): string => {
     const line = `${remoteAcpmux(program)} ${words}`
     return `${ssh} ${/^[\w ./-]+$/.test(line) ? line : shellQuote(line)}`
   }
-  return { source: yield* localSource(yield* ownDaemon), target, wishes, label: host, command } satisfies Route as Route
+  return { source: yield* localSource(yield* ownDaemon), target, wishes, label: host, command } satisfies Route
 })
 
-export const fromHost = Effect.fnUntraced(function* (login: Login, wishes: Wishes, note: Note) {
-  const { source } = yield* remoteEnds(yield* connect(login, note))
-  const target = yield* localTarget(yield* ownDaemon, { kind: "fetched", host: login.host, cwd: process.cwd() })
+export const fromHost = Effect.fnUntraced(function* (connection: Connection, wishes: Wishes, expected?: string) {
+  const { source } = yield* remoteEnds(connection)
+  const sender = { kind: "fetched", host: connection.login.host, cwd: process.cwd() } as const
+  const target = yield* localTarget(yield* ownDaemon, sender, expected)
   return {
     source,
     target,
     wishes,
     label: "this machine",
     command: (words) => `acpmux ${words}`,
-  } satisfies Route as Route
+  } satisfies Route
 })

@@ -80,7 +80,11 @@ function tellResult(digester: Digester, msg: JsonObject): void {
 }
 
 /** `exceptTurn` is a turn whose prompt is about to be sent, and so is not history yet. */
-export function logReader(digester: Digester, exceptTurn?: string): (record: LogRecord) => void {
+export function logReader(
+  digester: Digester,
+  isFromSubagent: (update: unknown) => boolean,
+  exceptTurn?: string,
+): (record: LogRecord) => void {
   const calls = new Map<string, Call>()
   let runsOn = false
 
@@ -92,7 +96,7 @@ export function logReader(digester: Digester, exceptTurn?: string): (record: Log
       return
     }
     const update = updateOf(msg)
-    const isSubagents = dig(update, "_meta", "claudeCode", "parentToolUseId") != null
+    const isSubagents = isFromSubagent(update)
     if (kind === "agent_message_chunk") {
       if (!isSubagents) digester.chunk(chunkText(msg), seq, runsOn)
       runsOn = true

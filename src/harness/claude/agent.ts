@@ -61,6 +61,7 @@ export const claude: Harness = {
     env: remoteOrigin ? { CLAUDE_CODE_DISABLE_CRON: "1" } : {},
     meta: loadsProjectConfig ? {} : { claudeCode: { options: withoutProject(restrictions) } },
   }),
+  isFromSubagent: (update) => dig(update, "_meta", "claudeCode", "parentToolUseId") != null,
   crashed: /start a new session/i,
   // It sends the file that `@path` names to the model unasked. An `@` inside a word, as in an address, is safe.
   escapeText: (text) => text.replace(/(?<![A-Za-z0-9\\])@(?=\S)/g, "\\@"),

@@ -29,10 +29,11 @@ const schedulers = new Set(["CronCreate", "ScheduleWakeup", "Monitor"])
 const plainTools = new Set(["Read", "Edit", "MultiEdit", "Write", "NotebookEdit", "Bash", "Grep", "Glob", "TodoWrite"])
 const mostOpenCalls = 10_000
 
+const nameOf = (part: unknown): string => (typeof part === "string" ? part : "other")
+const suffixOf = (part: unknown): string => (part === undefined ? "" : `/${nameOf(part)}`)
+
 const kindOf = (record: JsonObject): string =>
-  [record.type ?? null, dig(record, "attachment", "type"), record.subtype]
-    .flatMap((part) => (part === undefined ? [] : typeof part === "string" ? part : "other"))
-    .join("/")
+  nameOf(record.type) + suffixOf(dig(record, "attachment", "type")) + suffixOf(record.subtype)
 
 function blocksOf(record: JsonObject): ReadonlyArray<JsonObject> {
   const content = dig(record, "message", "content")

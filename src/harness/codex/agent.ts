@@ -55,5 +55,6 @@ export const codex: Harness = {
     }
   },
   signalsFailure: (update) => digText(update, "_meta", "codex", "threadStatus", "type") === "systemError",
+  inUseReason: "thread_active_writer",
   sessionGone: /thread not found/,
 }

@@ -15,7 +15,7 @@ const literal = String.raw`"(?:\\.|[^"\\\n]){0,4000}"|'(?:\\.|[^'\\\n]){0,4000}'
 const planField = new RegExp(String.raw`\b(step|status)["']?\s*:\s*(${literal})|${literal}(?!\s*:)`, "g")
 
 function stepsInSource(source: string): Array<Step> {
-  const fields = { step: [] as Array<string>, status: [] as Array<string> }
+  const fields: Record<"step" | "status", Array<string>> = { step: [], status: [] }
   for (const [, name, value = ""] of source.replace(/["'](step|status)["'](?=\s*:)/g, "$1").matchAll(planField)) {
     const inner = value.slice(1, -1)
     const text = digText(Either.getOrUndefined(parseJson(`"${inner}"`))) ?? inner.replace(/\\(.)/g, "$1")

@@ -3,8 +3,8 @@ import * as Effect from "effect/Effect"
 import { AgentFailed } from "../../domain/errors.ts"
 import { type JsonObject, own } from "../../domain/json.ts"
 import type { SessionFile } from "../../domain/sessionFile.ts"
-import { type ProfileTable, requireProfile } from "../../harness/profiles.ts"
-import { familyOfArgv, harnessOf } from "../../harness/registry.ts"
+import { guardedFamily, type ProfileTable, requireProfile } from "../../harness/profiles.ts"
+import { harnessOf } from "../../harness/registry.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import type { Command } from "../../services/Processes.ts"
@@ -37,8 +37,7 @@ export const planLaunch = Effect.fnUntraced(function* (table: ProfileTable, file
     (yield* FileSystem).realPath(file.cwd),
     () => new AgentFailed({ reason: "agent.start_failed", message: `the chat's folder ${file.cwd} is gone` }),
   )
-  // A profile that declares another family still runs this program.
-  const harness = harnessOf(file.family) ?? harnessOf(familyOfArgv(profile.argv))
+  const harness = harnessOf(guardedFamily(table, file))
   const remoteOrigin = file.remoteOrigin === true
   const loadsProjectConfig = !remoteOrigin && (yield* (yield* Trust).levelFor(cwd, file.family)) === "trusted"
   const { instructions, restrictions } =

@@ -6,7 +6,7 @@ import type { SessionFile } from "../../domain/sessionFile.ts"
 import { abbreviate, shellQuote } from "../../domain/text.ts"
 import { isUsageLimit } from "../../domain/usageLimit.ts"
 import type { ProfileTable } from "../../harness/profiles.ts"
-import { harnessOf } from "../../harness/registry.ts"
+import { harnessOf, meansInUse } from "../../harness/registry.ts"
 import type { ExitStatus, SpawnFailed } from "../../services/Processes.ts"
 
 /** Both adapters use this code, which stable ACP does not have. */
@@ -20,7 +20,7 @@ export function answerFailure(
   const detail = typeof data === "string" ? data : (digText(data, "message") ?? digText(data, "details"))
   const whole = detail === undefined || message.includes(detail) ? message : `${message}: ${detail}`
   const said = abbreviate(whole.replace(/^Internal error: /, ""), 1000)
-  if (digText(data, "reason") === "thread_active_writer") {
+  if (meansInUse(digText(data, "reason"))) {
     const advice = `${file.harness} has this chat open in another program. Close it there, then try again.`
     return new AgentFailed({ reason: "agent.session_in_use", message: advice })
   }

@@ -56,7 +56,7 @@ export const openLink = Effect.fnUntraced(function* (chat: Chat, child: Child) {
   const permissions = yield* Permissions
   const peer = makePeer(lineChannel(child.stdout, child.stdin))
   const lost = yield* Deferred.make<LinkLost>()
-  const asking = yield* FiberMap.make<Id>()
+  const asking = yield* FiberMap.make()
   /** A permission request may name a tool call by id alone. Rules need its title and kind, and a person its diff. */
   const toolCalls = new Map<unknown, JsonObject>()
   const { harness, family } = chat.state().file
@@ -139,7 +139,7 @@ export const openLink = Effect.fnUntraced(function* (chat: Chat, child: Child) {
         entries = []
         yield* answer(message.id, message)
       } else if (message.method === cancelMethod) {
-        yield* FiberMap.remove(asking, dig(message.params, "requestId") as Id)
+        yield* FiberMap.remove(asking, dig(message.params, "requestId"))
       } else entries.push({ dir: "in", kind: kindOf(message), msg: message.message, json: message.text })
     }
     yield* chat.note(entries)

@@ -9,6 +9,7 @@ import { Digest } from "../../domain/brief/digest.ts"
 import { conversationKinds, logReader } from "../../domain/brief/logReader.ts"
 import type { Window } from "../../domain/brief/recentMessages.ts"
 import { lastSeqOf } from "../../domain/chatState.ts"
+import { isFromSubagent } from "../../harness/registry.ts"
 import { type Chat, Chats } from "../../services/Chats.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
 import { makeLock } from "../keyedLock.ts"
@@ -33,7 +34,8 @@ export const makeLogDigests = Effect.gen(function* () {
     const state = chat.state()
     const lastSeq = lastSeqOf(state)
     const path = join(chat.directory, "brief.json")
-    const usesSaved = window === undefined && lastSeq >= recordsPerSave
+    const isTheEnd = !window?.skip && window?.containing === undefined
+    const usesSaved = isTheEnd && lastSeq >= recordsPerSave
     // It is only a cache: whatever is wrong with it, the log has the truth.
     const stored = usesSaved
       ? yield* Effect.orElseSucceed(readStored(fs, path, format, Saved), () => undefined)
@@ -42,7 +44,7 @@ export const makeLogDigests = Effect.gen(function* () {
     const afterSeq = saved?.lastSeq ?? 0
 
     const digester = new Digester(window)
-    const tell = logReader(digester, exceptTurn)
+    const tell = logReader(digester, isFromSubagent, exceptTurn)
     const records = chat.read({ afterSeq, beforeSeq: lastSeq + 1, newestFirst: true, kinds: conversationKinds })
     yield* Stream.runForEachChunk(records, (batch) =>
       Effect.sync(() => {

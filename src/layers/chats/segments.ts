@@ -20,6 +20,12 @@ const blockBytes = 256 * 1024
 const probeBytes = 16 * 1024
 const head = /^\{"seq":(\d+),"at":\d+,"dir":"(in|out|mux)","kind":"([\w./$-]*)"/
 
+/** What the start of a line says of its record, if it has the usual form. */
+export function headOf(line: string): Pick<LogRecord, "seq" | "dir" | "kind"> | undefined {
+  const [, seq, dir, kind] = head.exec(line) ?? []
+  return kind === undefined ? undefined : { seq: Number(seq), dir: dir as LogRecord["dir"], kind }
+}
+
 export function parseRecord(bytes: Buffer): Logged | undefined {
   const line = bytes.toString().trim()
   const value = Either.getOrUndefined(parseJson(line, limits.jsonDepth + 8))
@@ -93,8 +99,8 @@ export function readSegments(
     for (const line of lines) {
       if (!(line instanceof Oversized)) {
         if (containing !== undefined && !line.includes(containing)) continue
-        const [, seq, dir, kind] = head.exec(line.toString("latin1", 0, 128)) ?? []
-        if (kind !== undefined && !isWanted({ seq: Number(seq), dir: dir as LogRecord["dir"], kind })) continue
+        const start = headOf(line.toString("latin1", 0, 128))
+        if (start !== undefined && !isWanted(start)) continue
       }
       const record = line instanceof Oversized ? undefined : parseRecord(line)
       if (record === undefined) onBadLine(path)

@@ -4,7 +4,6 @@ import type { ConnectionLost } from "../../domain/jsonRpc.ts"
 import { isObject, type JsonObject, parseJson } from "../../domain/json.ts"
 import { limits } from "../../domain/limits.ts"
 import { type Line, Oversized } from "../../domain/lines.ts"
-import { connectionLost } from "../../rpc/wire/channel.ts"
 import type { Channel } from "../../services/Channel.ts"
 
 /** One JSON object a line, as on all three of the helper's channels. */
@@ -48,35 +47,3 @@ export const eachObject = <R>(
   Effect.gen(function* () {
     for (let line = yield* lines.next; Either.isRight(line); line = yield* lines.next) yield* handle(line.right)
   }).pipe(Effect.ignore)
-
-/** The open questions of one connection. An answer that is late, or comes on another connection, finds none. */
-export class Questions {
-  private readonly open = new Map<unknown, (answer: Effect.Effect<JsonObject, ConnectionLost>) => void>()
-  private lastId = 0
-  private isClosed = false
-
-  nextId(): number {
-    return ++this.lastId
-  }
-
-  ask(id: number, send: () => void): Effect.Effect<JsonObject, ConnectionLost> {
-    return Effect.async((resume) => {
-      if (this.isClosed) return resume(Effect.fail(connectionLost()))
-      this.open.set(id, resume)
-      send()
-      return Effect.sync(() => this.open.delete(id))
-    })
-  }
-
-  answer(message: JsonObject): void {
-    const resume = this.open.get(message.id)
-    this.open.delete(message.id)
-    resume?.(Effect.succeed(message))
-  }
-
-  close(): void {
-    this.isClosed = true
-    for (const resume of this.open.values()) resume(Effect.fail(connectionLost()))
-    this.open.clear()
-  }
-}

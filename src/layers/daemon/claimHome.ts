@@ -10,7 +10,7 @@ import { Home, lockPath } from "../../services/Home.ts"
 import { readStored, writeStored } from "../storedJson.ts"
 import { tryFileLock } from "../system/fileLock.ts"
 
-export class HomeLocked extends Data.TaggedError("HomeLocked")<{ readonly message: string }> {
+class HomeLocked extends Data.TaggedError("HomeLocked")<{ readonly message: string }> {
   readonly reason = "home.locked"
 }
 

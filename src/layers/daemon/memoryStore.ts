@@ -6,7 +6,7 @@ import type { FsPromises } from "../FileSystem.ts"
 
 export function withMemoryStore(home: string): FsPromises {
   const folders = ["sessions", "index", "handoffs", "transfers"].map((name) => join(home, name) + sep)
-  const memory = memfs().fs.promises as unknown as FsPromises
+  const memory: Record<keyof FsPromises, (...args: never) => unknown> = memfs().fs.promises
   return new Proxy(nodeFs, {
     get:
       (_, method: keyof FsPromises) =>

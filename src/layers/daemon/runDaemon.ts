@@ -18,6 +18,7 @@ import { listenSocket, socketRemoved } from "../system/listen.ts"
 import { isAgentProcess, markDescendants } from "../system/processTable.ts"
 import { inspectPeer } from "../system/socketPeer.ts"
 import { claimHome } from "./claimHome.ts"
+import { makeLifecycle } from "./lifecycle.ts"
 import * as Services from "./services.ts"
 
 interface DaemonOptions {
@@ -43,7 +44,7 @@ export const runDaemon = Effect.fnUntraced(function* (home: Home["Type"], option
     options.memory || store?.mode === "memory"
       ? makeFileSystem((yield* Effect.promise(() => import("./memoryStore.ts"))).withMemoryStore(home.directory))
       : disk
-  const lifecycle = Lifecycle.of({ pid: process.pid, listen: null, stopping: Effect.unsafeMakeLatch(false) })
+  const lifecycle = makeLifecycle(process.pid)
   const machine = Layer.mergeAll(AgentLedger.layer, Processes.layer, DaemonSocket.layer).pipe(
     Layer.provideMerge(Layer.succeed(Home, home)),
     Layer.merge(Layer.merge(Layer.succeed(FileSystem, fs), Layer.succeed(Lifecycle, lifecycle))),

@@ -1,5 +1,5 @@
 // The WebSocket listener. Every upgrade needs the token, and a browser also needs an allowed origin.
-import { createHash, randomBytes, timingSafeEqual } from "node:crypto"
+import { randomBytes } from "node:crypto"
 import { createServer, type IncomingMessage, STATUS_CODES } from "node:http"
 import type { AddressInfo } from "node:net"
 import { join } from "node:path"
@@ -13,13 +13,10 @@ import { serveConnection } from "../../rpc/connection.ts"
 import { webSocketChannel } from "../../rpc/wire/webSocketChannel.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
+import { isSecret } from "../isSecret.ts"
 import { ListenFailed, listen } from "../system/listen.ts"
 
 type Settings = NonNullable<Config["websocket"]>
-
-const digest = (text: string): Buffer => createHash("sha256").update(text).digest()
-const isSecret = (given: string | undefined, secret: string): boolean =>
-  given !== undefined && timingSafeEqual(digest(given), digest(secret))
 
 /** The connection's control, or the HTTP status that refuses it. */
 function authorize(request: IncomingMessage, { token, allowedOrigins = [] }: Settings, peerToken: string) {

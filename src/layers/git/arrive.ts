@@ -28,12 +28,13 @@ const createRepository = Effect.fnUntraced(function* (top: string, { objectForma
   yield* onDisk(() => mkdir(top, { recursive: true }))
   yield* (yield* gitIn(top)).run(["init", "--quiet", `--object-format=${objectFormat}`])
   const repository = yield* repositoryAt(top)
-  return {
+  const destination: Destination = {
     repository,
     snapshot: yield* takeSnapshot(repository),
     tip: null,
     left: undefined,
-  } satisfies Destination as Destination
+  }
+  return destination
 })
 
 /** What stands in the way of new files and is in no snapshot. Git would write over it, since it is ignored. */
@@ -125,8 +126,13 @@ export const prepareArrival = Effect.fn("Work.prepare")(function* (delivery: Del
     if (tip !== null && (work.head === null || !(yield* isAncestor(repository, tip, work.head)))) {
       return yield* diverged(work.branch ?? "")
     }
-    const start = yield* startingFiles(destination, workTree, delivery.pack)
-    const unstaged = work.planned.length === 0 ? [] : yield* differences(repository, indexTree, workTree)
+    const [start, unstaged] = yield* Effect.all(
+      [
+        startingFiles(destination, workTree, delivery.pack),
+        work.planned.length === 0 ? Effect.succeed([]) : differences(repository, indexTree, workTree),
+      ],
+      { concurrency: 2 },
+    )
     const wanted = new Set(work.planned)
     const planned = unstaged.filter(({ path, isAdded }) => isAdded && wanted.has(path)).map(({ path }) => path)
 

@@ -20,7 +20,8 @@ const keep = Effect.fnUntraced(function* (repository: Repository, name: string, 
     yield* repository.run(["update-ref", "--no-deref", ref, known ?? (yield* takeSnapshot(repository)).commit, ""])
   }
   const compare = `acpmux checkpoint ${name}`
-  return { ref, compare, restore: `${compare} --restore` } satisfies GitCheckpoint as GitCheckpoint
+  const checkpoint: GitCheckpoint = { ref, compare, restore: `${compare} --restore` }
+  return checkpoint
 })
 
 export const saveCheckpoint = Effect.fn("Git.checkpoint")(function* (cwd: string, name: string) {

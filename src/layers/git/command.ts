@@ -111,10 +111,11 @@ export const gitIn = Effect.fnUntraced(function* (cwd: string, settings: Setting
       Effect.map(({ code, stdout }) => ({ code, output: stdout.toString("latin1").replace(/\n$/, "") })),
     )
 
-  return {
+  const git: GitCommand = {
     command,
     run: (args, options = {}) => Effect.map(execute(args, options, 0), ({ output }) => output),
     ask: (args, options = {}) =>
       Effect.map(execute(args, options, 1), ({ code, output }) => (code === 0 ? output : undefined)),
-  } satisfies GitCommand as GitCommand
+  }
+  return git
 })

@@ -98,5 +98,6 @@ export const describeWork = Effect.fn("Work.describe")(function* (
     changes: changes.slice(0, 200).map(shortLine),
     leftOut: [...(yield* submoduleNotes(repository, snapshot)), ...filtered, ...overlooked],
   }
-  return { repository, snapshot, work } satisfies Description as Description
+  const description: Description = { repository, snapshot, work }
+  return description
 })

@@ -3,20 +3,31 @@ import { existsSync, readdirSync, statSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import { listed, type Stock, type Work, workRefusal } from "../../domain/work.ts"
+import type { GitFailed } from "../../services/Git.ts"
 import { gitIn, readable, records } from "./command.ts"
 import { differences, knownCommits, lines, readLineage, refuseUnfinished, shallowFile } from "./objects.ts"
 import { isTop, type Repository, repositoryAt } from "./repository.ts"
 import { isCurrent, resolveName, type Snapshot, takeSnapshot } from "./snapshot.ts"
 import { isCarried, shortLine } from "./status.ts"
 
-export interface Destination {
+/** What a working tree holds. */
+interface Look {
   readonly repository: Repository
   readonly snapshot: Snapshot
-  /** Where it has the branch that travels. */
-  readonly tip: string | null
   /** The snapshot that the chat left here, if it has been here. */
   readonly left: string | undefined
 }
+
+export interface Destination extends Look {
+  /** Where it has the branch that travels. */
+  readonly tip: string | null
+}
+
+export const lookAt = (repository: Repository, sessionId: string): Effect.Effect<Look, GitFailed> =>
+  Effect.map(
+    Effect.all([takeSnapshot(repository), readLineage(repository, sessionId)], { concurrency: 2 }),
+    ([snapshot, [left]]) => ({ repository, snapshot, left }),
+  )
 
 const refuseDirty = Effect.fnUntraced(function* (
   repository: Repository,
@@ -79,7 +90,7 @@ export const inspectDestination = Effect.fn("Work.inspect")(function* (
   top: string,
   work: Work,
   sessionId: string,
-  earlier?: Destination,
+  earlier?: Look,
 ) {
   if (work.branch !== null) yield* refuseBadName(work.branch)
   if (!isTop(top)) return yield* Effect.as(refuseOccupied(top), undefined)
@@ -90,21 +101,22 @@ export const inspectDestination = Effect.fn("Work.inspect")(function* (
   }
   yield* refuseUnfinished(repository)
   yield* refuseSparse(repository)
-  const [snapshot, [left]] =
-    earlier !== undefined && (yield* isCurrent(repository, earlier.snapshot))
-      ? [earlier.snapshot, [earlier.left]]
-      : yield* Effect.all([takeSnapshot(repository), readLineage(repository, sessionId)], { concurrency: 2 })
+  const isUnchanged = earlier !== undefined && (yield* isCurrent(repository, earlier.snapshot))
+  const { snapshot, left } = isUnchanged ? earlier : yield* lookAt(repository, sessionId)
   yield* refuseDirty(repository, snapshot, work, left)
   let tip = work.branch === null ? null : snapshot.head
   if (work.branch !== null && work.branch !== snapshot.branch) {
     yield* refuseBranchInUse(repository, work.branch)
     tip = (yield* resolveName(repository, `refs/heads/${work.branch}`)) ?? null
   }
-  return { repository, snapshot, tip, left } satisfies Destination as Destination
+  const destination: Destination = { repository, snapshot, tip, left }
+  return destination
 })
 
+const nothing: Stock = { current: [], tip: null, commits: [], hasHistory: false }
+
 export const stockOf = Effect.fnUntraced(function* (destination: Destination | undefined, work: Work) {
-  if (destination === undefined) return { current: [], tip: null, commits: [], hasHistory: false } as Stock
+  if (destination === undefined) return nothing
   const { repository, snapshot, tip } = destination
   const offered = new Set([...work.lineage, ...work.ancestors])
   const known = yield* knownCommits(repository, [...offered], ["--remotes", "--tags"])
@@ -113,10 +125,11 @@ export const stockOf = Effect.fnUntraced(function* (destination: Destination | u
   // Two clones that have drifted far apart still share their first commit.
   const roots =
     shared.length === 0 && heads.length > 0 ? yield* lines(repository, ["rev-list", "--max-parents=0", ...heads]) : []
-  return {
+  const stock: Stock = {
     current: [snapshot.commit, ...heads],
     tip,
     commits: [...shared, ...roots, ...tips].slice(0, 2000),
     hasHistory: heads.length > 0 && !existsSync(shallowFile(repository)),
-  } satisfies Stock as Stock
+  }
+  return stock
 })

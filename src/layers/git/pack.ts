@@ -84,5 +84,6 @@ export const packWork = Effect.fn("Work.pack")(function* (
     ],
     { concurrency: "unbounded" },
   )
-  return { ...written, commits: Number(commits), ignored } satisfies Pack as Pack
+  const pack: Pack = { ...written, commits: Number(commits), ignored }
+  return pack
 })

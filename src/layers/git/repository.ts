@@ -48,13 +48,14 @@ export const repositoryAt = Effect.fnUntraced(function* (top: string) {
       message: `the git config of ${top} names a filter or hook in bytes that are not UTF-8`,
     })
   }
-  return {
+  const repository: Repository = {
     ...(yield* gitIn(top, switchOff(names.filter((name) => name !== probeKey)))),
     top,
     objectFormat,
     gitDirectory: resolve(top, gitDirectory),
     commonDirectory: resolve(top, commonDirectory),
-  } satisfies Repository as Repository
+  }
+  return repository
 })
 
 /** The top of the working tree around a folder. A repository of the whole home holds dotfiles, not a chat's work. */

@@ -7,7 +7,7 @@ import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { GitFailed } from "../../services/Git.ts"
 import { type RunOptions, terminated } from "./command.ts"
-import { onDisk, pathIn, type Repository } from "./repository.ts"
+import { entryFinder, onDisk, pathIn, type Repository } from "./repository.ts"
 import { readStatus, type Status } from "./status.ts"
 
 export interface Snapshot extends Status {
@@ -30,7 +30,8 @@ export const scratchIndex = Effect.fnUntraced(function* ({ gitDirectory }: Repos
   const [real, copy] = [join(gitDirectory, "index"), join(folder, "index")]
   // Git rereads a file that changed in the same instant as the index, which it tells by the index's own time.
   if (existsSync(real)) yield* onDisk(() => cp(real, copy, { preserveTimestamps: true, dereference: true }))
-  return { env: { GIT_INDEX_FILE: copy } } satisfies ScratchIndex as ScratchIndex
+  const index: ScratchIndex = { env: { GIT_INDEX_FILE: copy } }
+  return index
 })
 
 /** Makes an index hold what the disk has at the `present` paths, and nothing at the `absent` ones. */
@@ -43,8 +44,14 @@ export const updateIndex = (
     paths.length === 0
       ? Effect.void
       : repository.run(["update-index", ...flags, "-z", "--stdin"], { ...index, input: terminated(paths) })
+  // A path with nothing at it needs no force, which mostly saves a process.
+  const find = entryFinder(repository)
+  const [gone, standing] = [absent.filter((path) => !find(path)), absent.filter((path) => find(path))]
   return Effect.asVoid(
-    Effect.zipRight(update(absent, "--force-remove"), update(present, "--add", "--remove", "--replace")),
+    Effect.zipRight(
+      update(standing, "--force-remove"),
+      update([...gone, ...present], "--add", "--remove", "--replace"),
+    ),
   )
 }
 
@@ -85,27 +92,31 @@ export const isCurrent = (repository: Repository, { fingerprint }: Snapshot): Ef
 
 /** Writes objects and nothing else. A file with a conflict is saved as the working tree has it. */
 export const takeSnapshot = Effect.fnUntraced(function* (repository: Repository) {
-  const [index, status] = yield* Effect.all([scratchIndex(repository), readStatus(repository)], { concurrency: 2 })
+  const copy = scratchIndex(repository)
+  const [status, first, second] = yield* Effect.all([readStatus(repository), copy, copy], { concurrency: 3 })
   const fingerprint = fingerprintOf(repository, status)
 
-  const save = (changes: Status["changes"]) =>
+  const save = (index: ScratchIndex, changes: Status["changes"]) =>
     updateIndex(repository, index, {
       present: changes.filter(({ isOnDisk }) => isOnDisk).map(({ path }) => path),
       absent: changes.filter(({ isOnDisk }) => !isOnDisk).map(({ path }) => path),
     }).pipe(Effect.zipRight(repository.run(["write-tree"], index)))
 
-  const indexTree = yield* save(status.changes.filter(({ isConflict }) => isConflict))
+  const conflicts = status.changes.filter(({ isConflict }) => isConflict)
+  const saveStaged = Effect.gen(function* () {
+    const tree = yield* save(first, conflicts)
+    return [tree, yield* commitTree(repository, tree, status.head, "acpmux: staged changes")] as const
+  })
   // Not `git add`, which runs git inside each submodule.
-  const unstaged = status.changes.filter(({ code, isRepository }) => code[1] !== " " && !isRepository)
-  const [workTree, staged] = yield* Effect.all(
-    [
-      unstaged.length === 0 ? Effect.succeed(indexTree) : save(unstaged),
-      commitTree(repository, indexTree, status.head, "acpmux: staged changes"),
-    ],
+  const unstaged = status.changes.filter((one) => one.isConflict || (one.code[1] !== " " && !one.isRepository))
+  const [changedTree, [indexTree, staged]] = yield* Effect.all(
+    [unstaged.length === 0 ? Effect.succeed(undefined) : save(second, unstaged), saveStaged],
     { concurrency: 2 },
   )
+  const workTree = changedTree ?? indexTree
   const commit = yield* commitTree(repository, workTree, staged, "acpmux: working tree")
-  return { ...status, commit, indexTree, workTree, fingerprint } satisfies Snapshot as Snapshot
+  const snapshot: Snapshot = { ...status, commit, indexTree, workTree, fingerprint }
+  return snapshot
 }, Effect.scoped)
 
 /** The object that a name stands for, if there is one. */

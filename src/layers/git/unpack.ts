@@ -4,6 +4,7 @@ import { mkdir, mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import * as Effect from "effect/Effect"
+import { grouped } from "../../domain/text.ts"
 import { type Work, workLimits, workRefusal } from "../../domain/work.ts"
 import type { ProcessEnv } from "../../harness/Harness.ts"
 import { lineChannel } from "../../rpc/wire/channel.ts"
@@ -71,7 +72,7 @@ const refuseHuge = Effect.fnUntraced(function* (repository: Repository, tree: st
       bytes += line instanceof Buffer ? Number(/ (\d+)\t/.exec(line.toString("latin1"))?.[1] ?? 0) : 0
     }
   }
-  const limit = `${treeEntries.toLocaleString("en")} files and ${treeBytes / 2 ** 30} GiB`
+  const limit = `${grouped(treeEntries)} files and ${treeBytes / 2 ** 30} GiB`
   return yield* workRefusal("work.size", `the working tree is over the limit of ${limit}`)
 }, Effect.scoped)
 
@@ -84,17 +85,20 @@ export const unpackWork = Effect.fn("Work.unpack")(function* (repository: Reposi
   yield* indexPack(repository, file, env)
 
   const { snapshot } = work
-  const [[workTree = "", indexTree = "", head = null]] = yield* Effect.all(
-    [
-      lines(repository, ["rev-parse", `${snapshot}^{tree}`, `${snapshot}~^{tree}`, `${snapshot}~^@`], { env }),
-      repository.run(["rev-list", "--objects", "--quiet", snapshot, "--not", "--all"], { env }),
-    ],
-    { concurrency: 2 },
-  ).pipe(Effect.mapError(damaged))
-  if (head !== work.head || (head === null && work.branch === null)) {
-    return yield* damaged({ message: "its snapshot does not stand on its HEAD" })
-  }
-  yield* Effect.forEach(new Set([workTree, indexTree]), (tree) => refuseHuge(repository, tree, env), { concurrency: 2 })
+  const checkTrees = Effect.gen(function* () {
+    const names = [`${snapshot}^{tree}`, `${snapshot}~^{tree}`, `${snapshot}~^@`]
+    const found = yield* Effect.mapError(lines(repository, ["rev-parse", ...names], { env }), damaged)
+    const [workTree = "", indexTree = "", head = null] = found
+    if (head !== work.head || (head === null && work.branch === null)) {
+      return yield* damaged({ message: "its snapshot does not stand on its HEAD" })
+    }
+    yield* Effect.forEach(new Set([workTree, indexTree]), (tree) => refuseHuge(repository, tree, env), {
+      concurrency: 2,
+    })
+    return { workTree, indexTree }
+  })
+  const checkComplete = repository.run(["rev-list", "--objects", "--quiet", snapshot, "--not", "--all"], { env })
+  const [trees] = yield* Effect.all([checkTrees, Effect.mapError(checkComplete, damaged)], { concurrency: 2 })
 
   yield* onDisk(async () => {
     // Git looks for a pack by its index, so that goes last.
@@ -102,5 +106,5 @@ export const unpackWork = Effect.fn("Work.unpack")(function* (repository: Reposi
     await mkdir(join(objects, "pack"), { recursive: true })
     for (const name of names) await rename(join(held, "pack", name), join(objects, "pack", name))
   })
-  return { workTree, indexTree }
+  return trees
 }, Effect.scoped)

@@ -20,6 +20,7 @@ import type { Agents } from "../../services/Agents.ts"
 import type { Capsules } from "../../services/Capsules.ts"
 import { Chats } from "../../services/Chats.ts"
 import type { FileSystem } from "../../services/FileSystem.ts"
+import { Git } from "../../services/Git.ts"
 import { Handoffs } from "../../services/Handoffs.ts"
 import type { Home } from "../../services/Home.ts"
 import { Profile } from "../../services/Profile.ts"
@@ -39,6 +40,7 @@ const make = Effect.gen(function* () {
   const profile = yield* Profile
   const sessions = yield* Sessions
   const turns = yield* Turns
+  const git = yield* Git
   const records = yield* makeRecords
   const services = Context.omit(Scope.Scope)(yield* Effect.context<Needs | Scope.Scope>())
   const writes = yield* FiberSet.make()
@@ -118,6 +120,15 @@ const make = Effect.gen(function* () {
     return fresh
   })
 
+  /** A record holds part of the conversation, so it goes with the last of its two chats. A damaged chat is not gone. */
+  const forgetOrphans = Effect.gen(function* () {
+    const isGone = (id: string) => Effect.match(chats.get(id), { onFailure: () => false, onSuccess: (chat) => !chat })
+    for (const { handoffId, sourceId, targetId } of yield* records.index) {
+      if ((yield* isGone(targetId)) && (yield* isGone(sourceId))) yield* lockId(handoffId)(records.forget(handoffId))
+    }
+  })
+  yield* sessions.afterPurge(Effect.ignoreLogged(forgetOrphans))
+
   return Handoffs.of({
     prepare: (request, actor) =>
       Effect.gen(function* () {
@@ -150,6 +161,14 @@ const make = Effect.gen(function* () {
         return yield* present(next)
       }).pipe(lockId(handoffId), toTheEnd),
 
+    checkpoint: Effect.fnUntraced(function* (handoffId) {
+      const { source } = yield* find(handoffId)
+      const saved = yield* Effect.mapError(git.checkpoint(source.cwd, handoffId.slice(-8)), ({ message }) =>
+        refusal("checkpoint_failed", `${message}\nTo go on without a snapshot, add: --checkpoint none --attest`),
+      )
+      return saved ?? null
+    }),
+
     start: (request, actor) =>
       Effect.gen(function* () {
         const record = yield* findUndiscarded(request.handoffId)
@@ -172,4 +191,4 @@ const make = Effect.gen(function* () {
   })
 })
 
-export const layer: Layer.Layer<Handoffs, never, Needs | FileSystem | Home> = Layer.scoped(Handoffs, make)
+export const layer: Layer.Layer<Handoffs, never, Needs | Git | FileSystem | Home> = Layer.scoped(Handoffs, make)

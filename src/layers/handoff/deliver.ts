@@ -5,8 +5,10 @@ import type { Actor } from "../../domain/actor.ts"
 import { SessionNotFound } from "../../domain/errors.ts"
 import type { Receipt } from "../../domain/handoff.ts"
 import { firstMessage, type HandoffRecord } from "../../domain/handoffRecord.ts"
+import { guardedFamily } from "../../harness/profiles.ts"
 import { inertText } from "../../harness/registry.ts"
 import { Chats } from "../../services/Chats.ts"
+import { Profile } from "../../services/Profile.ts"
 import { Turns } from "../../services/Turns.ts"
 import type { HandoffRecords } from "./records.ts"
 import { timestamp } from "./sides.ts"
@@ -38,7 +40,8 @@ export const deliver = Effect.fnUntraced(function* (
   if (turnId !== undefined) return receiptOf(yield* moveTo("started", turnId), promptId, "already_started")
 
   yield* moveTo("starting")
-  const prompt = firstMessage(draft).map((text) => textBlock(inertText(target?.state().file.family, text)))
+  const family = target && guardedFamily((yield* Profile).lastGood(), target.state().file)
+  const prompt = firstMessage(draft).map((text) => textBlock(inertText(family, text)))
   const sender: Actor = { ...actor, label: "handoff", ...(web && { control: "web", trustGate: true }) }
   const gone = `no session matches the target ${draft.target.name}: it was deleted. Discard this handoff and prepare another.`
   const sending =

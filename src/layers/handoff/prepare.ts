@@ -11,8 +11,7 @@ import { isWider, keepsRestrictions, narrower, type Permit, restrictions, rulesA
 import { modeOf, type SessionFile } from "../../domain/sessionFile.ts"
 import { permitOf, widestReach } from "../../harness/asking.ts"
 import { Reach } from "../../harness/Harness.ts"
-import { type AgentProfile, type ProfileTable, resolveProfile } from "../../harness/profiles.ts"
-import { harnessOf } from "../../harness/registry.ts"
+import { type AgentProfile, guardedFamily, type ProfileTable, resolveProfile } from "../../harness/profiles.ts"
 import { Agents } from "../../services/Agents.ts"
 import { Capsules } from "../../services/Capsules.ts"
 import { type Chat, Chats } from "../../services/Chats.ts"
@@ -46,7 +45,7 @@ function checkMode(
   wish: PrepareRequest["policy"],
 ): Either.Either<void, HandoffRefused> {
   const reach = widestReach(table, target)
-  const isKnown = harnessOf(target.family) !== undefined
+  const isKnown = guardedFamily(table, target) !== undefined
   if (reach <= widestReach(table, source) && !(wish === "narrower" && isKnown && reach === Reach.everything)) {
     return Either.void
   }

@@ -19,7 +19,7 @@ export interface HandoffRecords {
   readonly index: Effect.Effect<ReadonlyArray<IndexEntry>, StorageFailed>
   readonly read: (handoffId: string) => Effect.Effect<HandoffRecord | undefined, StorageFailed>
   readonly save: (record: HandoffRecord) => Effect.Effect<void, StorageFailed>
-  /** Takes back a first save that failed, since it may have left its file. */
+  /** Also for a first save that failed, since it may have left its file. */
   readonly forget: (handoffId: string) => Effect.Effect<void, StorageFailed>
   readonly damage: Effect.Effect<ReadonlyArray<Damage>>
 }
@@ -86,7 +86,7 @@ export const makeRecords: Effect.Effect<HandoffRecords, never, FileSystem | Home
       ),
     forget: (handoffId) =>
       ifExists(Effect.zipRight(fs.remove(pathOf(handoffId)), fs.syncDirectory(folder))).pipe(
-        Effect.mapError(storageFailed),
+        Effect.mapBoth({ onFailure: storageFailed, onSuccess: () => void entries.delete(handoffId) }),
       ),
     damage: Effect.match(Effect.zipRight(unload, load), {
       onFailure: ({ message }) => [{ path: folder, problem: message }],

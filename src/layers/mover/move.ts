@@ -1,8 +1,11 @@
 // Drives a move. The source's freeze is the only record of it, so the same command can settle any earlier attempt.
+import * as Arr from "effect/Array"
 import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { isNativePath } from "../../domain/bundle.ts"
 import { own } from "../../domain/json.ts"
 import {
   type Cargo,
@@ -11,7 +14,6 @@ import {
   type MoveId,
   moveRefusal,
   type Outline,
-  type PageRef,
   type Placement,
   pageBytes,
   pagesInFlight,
@@ -21,6 +23,7 @@ import {
 } from "../../domain/move.ts"
 import type { Pack } from "../../domain/work.ts"
 import { type MoveError, MoveSource, MoveTarget } from "../../services/Mover.ts"
+import { makePager, type Remainder } from "./pager.ts"
 
 export type Progress =
   | { readonly phase: "freezing" | "landing" }
@@ -28,7 +31,7 @@ export type Progress =
   /** Something that the person should know as it happens. */
   | { readonly phase: "note"; readonly text: string }
 
-interface MoveRequest {
+export interface MoveRequest {
   readonly session: string
   readonly wishes: Wishes
   readonly interrupt: boolean
@@ -67,12 +70,6 @@ const unsettled = (cause: string, hasLanded: boolean): MoveUnsettled =>
       : `${cause}\nNothing is lost. Run the same command again to go on from here, or add --cancel to call the move off.`,
   })
 
-function* pagesOf(path: string, size: number, from: number): Iterable<PageRef> {
-  for (let offset = from; offset < size; offset += pageBytes) {
-    yield { path, offset, length: Math.min(pageBytes, size - offset) }
-  }
-}
-
 /** Gives the bytes that were there already. */
 const send = Effect.fnUntraced(function* (cargo: Cargo, held: Held, { onProgress }: MoveRequest) {
   const source = yield* MoveSource
@@ -81,30 +78,31 @@ const send = Effect.fnUntraced(function* (cargo: Cargo, held: Held, { onProgress
   const total = files.reduce((sum, { size }) => sum + size, 0)
   const resumed = files.reduce((sum, { from }) => sum + from, 0)
   let done = resumed
-  // Spent buffers would pile up, as little else here brings on a collection.
-  const spare: Array<Buffer> = []
 
-  const sendPage = Effect.fnUntraced(function* (page: PageRef) {
-    const buffer = spare.pop() ?? Buffer.allocUnsafe(pageBytes)
-    const bytes = yield* source.read(page, buffer)
-    if (bytes.length !== page.length) return yield* moveRefusal("move.page", `${page.path} is shorter than declared`)
-    yield* target.write(page, bytes)
-    spare.push(buffer)
-    done += page.length
-    yield* onProgress({ phase: "sending", done, total })
-  })
-  const sendAll = (some: typeof files) =>
-    Effect.forEach(
-      some.flatMap(({ path, size, from }) => [...pagesOf(path, size, from)]),
-      sendPage,
-      {
-        concurrency: pagesInFlight,
-        discard: true,
-      },
-    )
+  const sendAll = (some: ReadonlyArray<Remainder>) => {
+    const pager = makePager(some)
+    const lane = Effect.gen(function* () {
+      // Spent buffers would pile up, as little else here brings on a collection.
+      let buffer: Buffer | undefined
+      for (let page = pager.next(); page !== undefined; page = pager.next()) {
+        const start = yield* Clock.currentTimeMillis
+        const bytes = yield* source.read(page, (buffer ??= Buffer.allocUnsafe(pageBytes)))
+        if (bytes.length !== page.length) {
+          return yield* moveRefusal("move.page", `${page.path} is shorter than declared`)
+        }
+        yield* target.write(page, bytes)
+        pager.note(page, (yield* Clock.currentTimeMillis) - start)
+        done += page.length
+        yield* onProgress({ phase: "sending", done, total })
+      }
+    })
+    return Effect.replicateEffect(lane, pagesInFlight, { concurrency: "unbounded", discard: true })
+  }
 
   yield* onProgress({ phase: "sending", done, total })
-  yield* sendAll(files.filter(({ path }) => path !== "session.json"))
+  // A store takes the target longest to check, which it can do while the rest arrives.
+  const [others, stores] = Arr.partition(files, ({ path }) => isNativePath(path))
+  yield* sendAll([...stores, ...others].filter(({ path }) => path !== "session.json"))
   // Reading this file to its end binds the source to wait for the outcome. So it goes last, and is read even if held.
   for (const { path, size, from } of files.filter((file) => file.path === "session.json")) {
     yield* from < size ? sendAll([{ path, size, from }]) : source.read({ path, offset: size - 1, length: 1 })

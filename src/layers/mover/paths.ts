@@ -3,9 +3,6 @@ import * as Effect from "effect/Effect"
 import { type StorageFailed, storageFailed } from "../../domain/errors.ts"
 import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 
-/** For a path that no shell has seen, or that one saw in quotes. */
-export const expandHome = (path: string, userHome: string): string => path.replace(/^~(?=\/|$)/, () => userHome)
-
 /** Resolves the links in as much of an absolute path as exists. */
 export const canonical = (path: string): Effect.Effect<string, StorageFailed, FileSystem> =>
   Effect.gen(function* () {

@@ -4,14 +4,14 @@ import { delimiter, isAbsolute, join, relative, resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import { digText } from "../../domain/json.ts"
 import { moveRefusal, type Outline, type Wishes } from "../../domain/move.ts"
-import { contains, upFrom } from "../../domain/paths.ts"
+import { contains, expandHome, upFrom } from "../../domain/paths.ts"
 import type { Summary } from "../../domain/summary.ts"
 import { shellQuote } from "../../domain/text.ts"
 import type { Guard } from "../../domain/transfer.ts"
 import { Home } from "../../services/Home.ts"
 import { isTop, topAround } from "../git/repository.ts"
 import { isUnder } from "./ends.ts"
-import { canonical, expandHome } from "./paths.ts"
+import { canonical } from "./paths.ts"
 
 /** Who is at the other end, which decides how far the target follows it. */
 export type Sender =
@@ -101,5 +101,6 @@ export const chooseSite = Effect.fnUntraced(function* (
 
   const isPersonsChoice = wishes.cwd !== undefined || wishes.roots.length > 0 || (copy !== undefined && isHomecoming)
   if (sender.kind === "fetched" && !isPersonsChoice) yield* confirmNamedByHost(top, cwd, sender)
-  return { cwd, top, guard: control === "none" ? undefined : { control, roots } } satisfies Site as Site
+  const site: Site = { cwd, top, guard: control === "none" ? undefined : { control, roots } }
+  return site
 })

@@ -7,6 +7,9 @@ import type { MoveError, MoveTarget } from "../../services/Mover.ts"
 import { type Appender, makeAppender } from "./appender.ts"
 import { type Daemon, earlier } from "./ends.ts"
 
+/** As base64 in JSON, a page takes several times its size in memory on either side. */
+const partBytes = 1 << 20
+
 /** A daemon that serves only the baseline of the protocol cannot foresee or resume. */
 const ifServed = <A>(call: Effect.Effect<A, MoveError>): Effect.Effect<A | undefined, MoveError> =>
   Effect.catchIf(
@@ -75,11 +78,14 @@ export function socketTarget(daemon: Daemon, socket: string): MoveTarget["Type"]
     receive,
     write: Effect.fnUntraced(function* (page, bytes) {
       const { receiveId, cargo, append } = yield* earlier(() => reception)
-      const request = { receiveId, epoch: cargo.manifest.epoch, path: page.path, offset: page.offset }
-      yield* append(
-        page,
-        Effect.suspend(() => daemon("_acpmux/transfer_write", { ...request, data: bytes.toString("base64") })),
-      )
+      const request = { receiveId, epoch: cargo.manifest.epoch, path: page.path }
+      const writeParts = Effect.gen(function* () {
+        for (let start = 0; start < bytes.length; start += partBytes) {
+          const data = bytes.toString("base64", start, start + partBytes)
+          yield* daemon("_acpmux/transfer_write", { ...request, offset: page.offset + start, data })
+        }
+      })
+      yield* append(page, writeParts)
     }),
     land,
     forget,

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto"
 import { join, relative } from "node:path"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import { SessionNotFound } from "../../domain/errors.ts"
@@ -136,16 +137,27 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
     return (yield* pack(yield* earlier(() => described?.git), stock)).pack
   })
 
-  const stage = Effect.fnUntraced(function* (manifest: Offer, stock: Stock | null) {
+  /** Packs the work as it was described, while the chat is being frozen. A running turn would make that a waste. */
+  const packAhead = Effect.fnUntraced(function* (stock: Stock | null) {
+    const { git, isRunning } = yield* earlier(() => described)
+    return stock === null || git === undefined || isRunning ? undefined : yield* Effect.fork(pack(git, stock))
+  })
+  type PackAhead = Effect.Effect.Success<ReturnType<typeof packAhead>>
+
+  const stage = Effect.fnUntraced(function* (manifest: Offer, stock: Stock | null, ahead: PackAhead) {
     if (stock === null) return { cargo: { manifest, git: null }, packFile: undefined }
     const before = yield* earlier(() => described?.git)
     const { sessionId, cwd } = yield* earlier(() => chat)
     // The agent may have written until the moment that it was stopped.
     const now = yield* describeWork(before.repository, { cwd, sessionId }, before)
     const { repository, work } = now
-    const [packed] = yield* Effect.all([pack(now, stock), writeLineage(repository, sessionId, work)], {
-      concurrency: 2,
-    })
+    const packing =
+      ahead === undefined
+        ? pack(now, stock)
+        : now === before
+          ? Fiber.join(ahead)
+          : Effect.zipRight(Fiber.interrupt(ahead), pack(now, stock))
+    const [packed] = yield* Effect.all([packing, writeLineage(repository, sessionId, work)], { concurrency: 2 })
     return { cargo: { manifest, git: { work, pack: packed.pack } }, packFile: packed.file }
   })
 
@@ -159,7 +171,7 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
     })
   const abort = end("_acpmux/transfer_abort")
 
-  const freeze = Effect.fnUntraced(function* (to: Address, stock: Stock | null) {
+  const freeze = Effect.fnUntraced(function* (to: Address, stock: Stock | null, ahead: PackAhead) {
     const { sessionId } = yield* earlier(() => chat)
     const { interrupt } = yield* earlier(() => described)
     const request = { sessionId, interrupt, carryOn: interrupt, to, direct: true }
@@ -167,7 +179,7 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
       Effect.flatMap(daemon("_acpmux/transfer_begin", request), (manifest) => {
         move = { transferId: manifest.transferId, to, manifest }
         // The target has not heard of this move yet, so it need not be asked.
-        return Effect.onError(restore(stage(manifest, stock)), () => Effect.ignoreLogged(abort))
+        return Effect.onError(restore(stage(manifest, stock, ahead)), () => Effect.ignoreLogged(abort))
       }),
     )
   })
@@ -178,7 +190,9 @@ export const localSource = Effect.fnUntraced(function* (daemon: Daemon, limits?:
       const { repository, work } = yield* earlier(() => described?.git)
       yield* commonCommits(repository, work, stock)
     }
-    staged = yield* move?.manifest === undefined ? freeze(to, stock) : stage(move.manifest, stock)
+    const ahead = yield* packAhead(stock)
+    const staging = move?.manifest === undefined ? freeze(to, stock, ahead) : stage(move.manifest, stock, ahead)
+    staged = yield* Effect.onError(staging, () => (ahead === undefined ? Effect.void : Fiber.interrupt(ahead)))
     return staged.cargo
   })
 

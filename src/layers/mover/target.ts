@@ -3,6 +3,7 @@ import { mkdir, rmdir } from "node:fs/promises"
 import { hostname } from "node:os"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import { digText } from "../../domain/json.ts"
 import {
   type Cargo,
@@ -24,6 +25,7 @@ import { type Destination, inspectDestination, stockOf } from "../git/destinatio
 import { isTop, onDisk, repositoryAt } from "../git/repository.ts"
 import { type Appender, makeAppender } from "./appender.ts"
 import { type Daemon, earlier, machineId, packFileFor, refuseOutside, stepper } from "./ends.ts"
+import { lookAtOldFolder } from "./homecoming.ts"
 import { exclusively, keepLanding, recordLanding, settleLanding } from "./journal.ts"
 import { canonical } from "./paths.ts"
 import { chooseSite, type Sender, type Site } from "./placement.ts"
@@ -48,11 +50,15 @@ interface Reception {
   readonly append: Appender
 }
 
-export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: Sender) {
+/** `expected` names a chat that is about to be fetched with its work. */
+export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: Sender, expected?: string) {
   const fs = yield* FileSystem
   const step = yield* stepper
   const limits = sender.kind === "guest" ? sender.limits : undefined
 
+  const guess = yield* Effect.forkScoped(
+    Effect.interruptible(expected === undefined ? Effect.succeed(undefined) : lookAtOldFolder(daemon, expected)),
+  )
   let prepared: Preparation | undefined
   let reception: Reception | undefined
   /** The folders made for this move, innermost first. */
@@ -101,18 +107,39 @@ export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: 
     const site = yield* chooseSite(outline, wishes, sender, yield* findCopy(sessionId))
     const { cwd, top, guard } = site
     const { name } = wishes
-    const { notes } = yield* daemon("_acpmux/transfer_check", { ...plan, guard, cwd, name, createsCwd: true })
-    if (limits !== undefined && work !== null && isTop(top)) {
-      yield* refuseOutside(yield* repositoryAt(top), limits)
-    }
-    const inspected = work === null ? undefined : yield* inspectDestination(top, work, sessionId)
-    const stock = work && (yield* stockOf(inspected, work))
+    const check = daemon("_acpmux/transfer_check", { ...plan, guard, cwd, name, createsCwd: true })
+    const guessed = yield* Fiber.join(guess)
+    const looked = guessed?.sessionId === sessionId && guessed.repository.top === top ? guessed : undefined
+    const inspect = Effect.gen(function* () {
+      if (work === null) return { inspected: undefined, stock: null }
+      if (limits !== undefined && isTop(top)) yield* refuseOutside(yield* repositoryAt(top), limits)
+      const inspected = yield* inspectDestination(top, work, sessionId, looked)
+      return { inspected, stock: yield* stockOf(inspected, work) }
+    })
+    // Before the guard has passed a folder, git looks at it only for its owner, or if it is the one that the chat left.
+    const [{ notes }, inspection] = yield* Effect.all([check, Effect.either(inspect)], {
+      concurrency: sender.kind === "owner" || looked !== undefined ? 2 : 1,
+    })
+    const { inspected, stock } = yield* inspection
     prepared = { ...site, outline, name, inspected }
-    return { cwd, guard: guard ?? null, stock, notes }
+    return { cwd, guard: guard ?? null, stock, notes, isGuest: sender.kind === "guest" }
   })
 
+  const hasGrown = Effect.unsafeMakeLatch(false)
+  /** Has the daemon check the chat while it arrives. That only saves time, so finish is left to report any fault. */
+  const precheck = (receiveId: string, { outline, cwd }: Preparation) =>
+    hasGrown.await.pipe(
+      Effect.zipRight(hasGrown.close),
+      Effect.zipRight(daemon("_acpmux/transfer_precheck", { receiveId, cwd, sessionFile: outline.plan.sessionFile })),
+      Effect.forever,
+      Effect.ignore,
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
+
   const receive = Effect.fnUntraced(function* (cargo: Cargo) {
-    const { outline, top, guard } = yield* earlier(() => prepared)
+    const preparation = yield* earlier(() => prepared)
+    const { outline, top, guard } = preparation
     const { manifest, git } = cargo
     if (manifest.sessionId !== outline.plan.manifest.sessionId || (git === null) !== (outline.work === null)) {
       return yield* moveRefusal("move.protocol", "what was sent is not what was described")
@@ -123,6 +150,7 @@ export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: 
     const packFile = yield* packFileFor(`${manifest.sessionId}@in`, git?.pack.sha256 ?? "")
     const held = { ...received.held, [packPath]: (yield* ifExists(fs.stat(packFile)))?.size ?? 0 }
     reception = { cargo, receiveId: received.receiveId, directory, packFile, append: makeAppender(cargo, held) }
+    yield* precheck(received.receiveId, preparation)
     return held
   })
 
@@ -130,6 +158,7 @@ export const localTarget = Effect.fnUntraced(function* (daemon: Daemon, sender: 
     const { directory, packFile, append } = yield* earlier(() => reception)
     const opened = fs.open(page.path === packPath ? packFile : join(directory, page.path), "write")
     yield* append(page, Effect.scoped(Effect.flatMap(opened, (file) => file.write(page.offset, bytes))))
+    if (page.offset > 0) yield* hasGrown.open
   })
 
   const finish = Effect.fnUntraced(function* ({ receiveId, cargo: { manifest } }: Reception) {

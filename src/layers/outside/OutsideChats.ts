@@ -10,7 +10,7 @@ import { AgentFailed, AmbiguousSession, SessionNotFound } from "../../domain/err
 import { mux } from "../../domain/events.ts"
 import { type SessionFile, sessionSchema } from "../../domain/sessionFile.ts"
 import { settingsFor } from "../../harness/newChat.ts"
-import { type ProfileTable, profileNamed } from "../../harness/profiles.ts"
+import { type ProfileTable, profileNamed, resolveProfile } from "../../harness/profiles.ts"
 import { harnessOf } from "../../harness/registry.ts"
 import { type Chat, Chats } from "../../services/Chats.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
@@ -105,7 +105,8 @@ const make = Effect.gen(function* () {
     return holders[0] ?? (outside[0] === undefined ? yield* own : yield* adoptFound(outside[0], actor))
   })
 
-  const newestIn: Service["newestIn"] = Effect.fn("OutsideChats.newestIn")(function* (cwd, exceptFamily, actor) {
+  const newestIn: Service["newestIn"] = Effect.fn("OutsideChats.newestIn")(function* (cwd, exceptHarness, actor) {
+    const { family: exceptFamily } = yield* resolveProfile(yield* profile.current, exceptHarness)
     const isHere = yield* isIn(cwd)
     const all = yield* chats.all
     const entries = yield* catalogue.search(yield* currentTable, () => true)

@@ -13,7 +13,7 @@ import { parseRecord } from "../../harness/storeFilter.ts"
 import { type FileError, type FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { type AgentStore, findStores } from "../agentStores.ts"
 import { linesBackwards } from "../linesBackwards.ts"
-import { tightHeap } from "../system/tightHeap.ts"
+import { largeBytes, tightHeap } from "../system/tightHeap.ts"
 
 type Fs = FileSystem["Type"]
 
@@ -69,8 +69,6 @@ function feed(
   // Not `runForEachWhile`, which keeps every block until the stream ends.
   return Stream.runDrain(Stream.takeUntilEffect(blocks, endsIn))
 }
-
-const largeBytes = 2 ** 26
 
 /** A fork goes on in the store that it was forked from, as far as that still exists. */
 export const digestStore = Effect.fnUntraced(function* (fs: Fs, file: StoreFile, window?: Window) {

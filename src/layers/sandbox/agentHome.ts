@@ -1,10 +1,8 @@
 // A confined agent gets a home of its own. Of the real one it has its own session, and reads the user's settings.
-import { randomUUID } from "node:crypto"
 import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schedule from "effect/Schedule"
-import * as Stream from "effect/Stream"
 import type { SessionFile } from "../../domain/sessionFile.ts"
 import type { Confinement } from "../../harness/Confinement.ts"
 import { type FileError, FileSystem, ifExists } from "../../services/FileSystem.ts"
@@ -21,27 +19,13 @@ export interface AgentHome {
 const sessionFiles = ({ confinement }: AgentHome, { cwd, agentSessionId }: SessionFile) =>
   agentSessionId === undefined ? undefined : confinement.session(cwd, agentSessionId)
 
-const copyFile = Effect.fnUntraced(function* (from: string, to: string) {
-  const fs = yield* FileSystem
-  const part = `${to}.${randomUUID().slice(0, 8)}.part`
-  yield* fs.makeDirectory(dirname(to))
-  yield* Effect.addFinalizer(() => Effect.ignoreLogged(fs.remove(part)))
-  const file = yield* fs.open(part, "create")
-  yield* Stream.runFoldEffect(fs.readBlocks(from), 0, (at, block) =>
-    Effect.as(file.write(at, block), at + block.length),
-  )
-  yield* file.sync
-  yield* fs.rename(part, to)
-  yield* fs.syncDirectory(dirname(to))
-}, Effect.scoped)
-
 /** Copies plain files that are reached through no link. A link could lead this unconfined process anywhere. */
 const copyPlain = (from: string, to: string): Effect.Effect<void, FileError, FileSystem> =>
   Effect.gen(function* () {
     const fs = yield* FileSystem
     if ((yield* realPathOf(from)) !== from) return
     const { type } = yield* fs.lstat(from)
-    if (type === "file") yield* copyFile(from, to)
+    if (type === "file") yield* Effect.zipRight(fs.makeDirectory(dirname(to)), fs.writeAtomic(to, fs.readBlocks(from)))
     if (type !== "directory") return
     for (const name of yield* fs.list(from)) yield* copyPlain(join(from, name), join(to, name))
   })

@@ -1,7 +1,7 @@
 // What a confined agent sees outside its folder: the system, the user's toolchains, and nothing else.
 import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from "node:path"
 import * as Effect from "effect/Effect"
-import { contains, upFrom } from "../../domain/paths.ts"
+import { contains, expandHome, upFrom } from "../../domain/paths.ts"
 import { harnesses } from "../../harness/registry.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
@@ -68,7 +68,7 @@ export const configuredPaths = Effect.fnUntraced(function* (entries: ReadonlyArr
   const realHome = (yield* realPathOf(userHome)) ?? userHome
   return yield* Effect.forEach(entries, (entry) =>
     Effect.gen(function* () {
-      const path = resolve(userHome, entry.replace(/^~(\/|$)/, "./"))
+      const path = resolve(userHome, expandHome(entry, userHome))
       const real = (yield* realPathOf(path)) ?? path
       if (!contains(real, realHome) && !secrets.some((secret) => contains(secret, real))) return path
       return yield* new CannotConfine({

@@ -1,7 +1,7 @@
 // The git repository around a chat's folder, and the files from which git takes commands to run.
 import { basename, dirname, join, resolve } from "node:path"
 import * as Effect from "effect/Effect"
-import { contains, upFrom } from "../../domain/paths.ts"
+import { contains, expandHome, upFrom } from "../../domain/paths.ts"
 import { FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
 import { Processes } from "../../services/Processes.ts"
@@ -70,11 +70,7 @@ export const readGitFacts = Effect.fnUntraced(function* (git: string, { top, git
     return index % 2 === 0 && origin.startsWith("file:") ? { file: resolve(top, origin.slice(5)), key, value } : []
   })
   const last = (name: string): string | undefined => settings.findLast(({ key }) => key === name)?.value
-  const pathOf = (base: string, value: string): string =>
-    resolve(
-      base,
-      value.replace(/^~(?=\/)/, () => userHome),
-    )
+  const pathOf = (base: string, value: string): string => resolve(base, expandHome(value, userHome))
 
   const hooks = pathOf(top, last("core.hookspath") ?? join(commonDir, "hooks"))
   const names = (yield* ifExists(fs.list(hooks))) ?? []

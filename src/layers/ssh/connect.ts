@@ -1,5 +1,6 @@
 // One run of the system's ssh, with `acpmux transfer-endpoint` at its other end.
 import { dirname } from "node:path"
+import type { Readable, Writable } from "node:stream"
 import * as Effect from "effect/Effect"
 import { shellQuote } from "../../domain/text.ts"
 import { version } from "../../domain/version.ts"
@@ -7,9 +8,8 @@ import { lineChannel } from "../../rpc/wire/channel.ts"
 import { Home } from "../../services/Home.ts"
 import { HostUnreachable } from "../../services/Mover.ts"
 import { type ExitStatus, Processes } from "../../services/Processes.ts"
-import { type Link, makeLink } from "./link.ts"
 
-export interface Login {
+interface Login {
   readonly host: string
   /** Used in place of ~/.ssh/config. */
   readonly configFile: string | undefined
@@ -18,9 +18,10 @@ export interface Login {
 }
 
 export interface Connection {
-  readonly host: string
-  readonly link: Link
-  /** Why the link has ended. */
+  readonly login: Login
+  readonly input: Readable
+  readonly output: Writable
+  /** Why the input has ended. */
   readonly lost: (wasGreeted: boolean) => Effect.Effect<never, HostUnreachable>
 }
 
@@ -99,5 +100,6 @@ export const connect = Effect.fnUntraced(function* (login: Login, onMessage: (li
       }),
       Effect.flatMap((status) => explain(login, status, wasGreeted)),
     )
-  return { host, link: makeLink(child.stdout, child.stdin), lost } satisfies Connection as Connection
+  const connection: Connection = { login, input: child.stdout, output: child.stdin, lost }
+  return connection
 })

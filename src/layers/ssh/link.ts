@@ -1,18 +1,20 @@
 // The bytes between a mover and an endpoint: JSON-RPC lines, and between them compressed pages with no base64.
 // A page is a zero byte, which no JSON line holds, then its number and its length as 32-bit integers, then its bytes.
 import { type Readable, Transform, type Writable } from "node:stream"
-import { promisify } from "node:util"
-import { brotliCompress, brotliDecompress, constants } from "node:zlib"
+import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { type MoveRefused, moveRefusal, pageBytes, pagesInFlight } from "../../domain/move.ts"
 import { lineChannel } from "../../rpc/wire/channel.ts"
 import type { Channel } from "../../services/Channel.ts"
+import { freeNow } from "../system/freeNow.ts"
+import { makeEffort } from "./effort.ts"
 
 export interface Link {
   readonly channel: Channel
   /** Sends a page, and gives the number by which a later message names it. */
   readonly attach: (bytes: Buffer) => Effect.Effect<number>
-  /** Runs `use` on a page that has arrived. It must inflate to exactly `length` bytes. */
+  /** Runs `use` on a page that has arrived. It must inflate to exactly `length` bytes, which last until `use` ends. */
   readonly withPage: <A, E>(
     attachment: number,
     length: number,
@@ -28,13 +30,14 @@ const largestPage = pageBytes + 65_536
 /** Leaves room for the pages of requests that were cancelled. */
 const mostPagesHeld = 4 * pagesInFlight
 
-const compress = promisify(brotliCompress)
-const decompress = promisify(brotliDecompress)
-const fast = {
-  chunkSize: pageBytes / 2,
-  // A window that fits the processor's cache is quicker in both directions.
-  params: { [constants.BROTLI_PARAM_QUALITY]: 0, [constants.BROTLI_PARAM_LGWIN]: 18 },
-}
+const compress = (bytes: Buffer, quality: number): Buffer =>
+  brotliCompressSync(bytes, {
+    chunkSize: Math.max(Math.ceil(bytes.length / 2), constants.Z_MIN_CHUNK),
+    // A larger window is slower, for it leaves the processor's cache.
+    params: { [constants.BROTLI_PARAM_QUALITY]: quality, [constants.BROTLI_PARAM_LGWIN]: 20 },
+  })
+
+const now = Effect.map(Clock.currentTimeNanos, Number)
 
 /** Passes the text on. A page that `accept` turns down ends the stream. */
 function withoutPages(accept: (id: number, bytes: Buffer) => boolean): Transform {
@@ -77,6 +80,7 @@ export function makeLink(input: Readable, output: Writable): Link {
   const waiting = new Map<number, Buffer>()
   let inUse = 0
   let nextId = 0
+  const effort = makeEffort()
   const text = withoutPages((id, bytes) => waiting.set(id, bytes).size + inUse <= mostPagesHeld)
   const ended = Effect.unsafeMakeLatch()
   text.on("close", () => ended.unsafeOpen())
@@ -84,12 +88,17 @@ export function makeLink(input: Readable, output: Writable): Link {
   const channel = lineChannel(text, output)
 
   const attach: Link["attach"] = Effect.fnUntraced(function* (bytes) {
-    const packed = yield* Effect.promise(() => compress(bytes, fast))
+    const start = yield* now
+    const packed = compress(bytes, effort.quality())
+    effort.note(bytes.length, start, yield* now)
     const header = Buffer.alloc(headerBytes)
     const id = nextId++
     header.writeUInt32BE(id, 1)
     header.writeUInt32BE(packed.length, 5)
-    if (output.writable) for (const part of [header, packed]) output.write(part)
+    if (output.writable) {
+      output.write(header)
+      output.write(packed, () => freeNow(packed))
+    }
     return id
   })
 
@@ -100,7 +109,8 @@ export function makeLink(input: Readable, output: Writable): Link {
       const damaged = () => moveRefusal("move.page", `a page does not hold the ${length} bytes that it declares`)
       // One more than a page, so that zlib sees the end without taking another buffer.
       const options = { maxOutputLength: length, chunkSize: Math.max(length + 1, constants.Z_MIN_CHUNK) }
-      return Effect.tryPromise({ try: () => decompress(packed, options), catch: damaged }).pipe(
+      return Effect.try({ try: () => brotliDecompressSync(packed, options), catch: damaged }).pipe(
+        Effect.tap(() => freeNow(packed)),
         Effect.filterOrFail((bytes) => bytes.length === length, damaged),
       )
     })
@@ -111,7 +121,7 @@ export function makeLink(input: Readable, output: Writable): Link {
     withPage: (attachment, length, use) =>
       Effect.acquireUseRelease(
         Effect.sync(() => inUse++),
-        () => Effect.flatMap(inflate(attachment, length), use),
+        () => Effect.flatMap(inflate(attachment, length), (bytes) => Effect.tap(use(bytes), () => freeNow(bytes))),
         () => Effect.sync(() => inUse--),
       ),
     ended: ended.await,

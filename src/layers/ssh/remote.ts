@@ -7,9 +7,11 @@ import { EndpointApi, endpointProtocol } from "../../rpc/EndpointApi.ts"
 import { makeClient } from "../../rpc/wire/call.ts"
 import { HostRefused, HostUnreachable, type MoveError, MoveSource, MoveTarget } from "../../services/Mover.ts"
 import type { Connection } from "./connect.ts"
+import { makeLink } from "./link.ts"
 
 /** Does not wait for the login, so that this side can get ready meanwhile. */
-export const remoteEnds = Effect.fnUntraced(function* ({ host, link, lost }: Connection) {
+export const remoteEnds = Effect.fnUntraced(function* ({ login: { host }, input, output, lost }: Connection) {
+  const link = makeLink(input, output)
   const { call } = yield* makeClient(EndpointApi, link.channel)
 
   const attributed = (error: MoveError, wasGreeted: boolean): Effect.Effect<never, MoveError> => {
@@ -47,10 +49,10 @@ export const remoteEnds = Effect.fnUntraced(function* ({ host, link, lost }: Con
     describe: (options) => step(call("transfer/describe", options)),
     estimate: (stock) => step(call("transfer/estimate", { stock })),
     begin: (to, stock) => step(call("transfer/begin", { to, stock })),
-    read: (page) =>
+    read: (page, into = Buffer.allocUnsafe(page.length)) =>
       step(
         Effect.flatMap(call("transfer/read", page), ({ attachment }) =>
-          link.withPage(attachment, page.length, Effect.succeed),
+          link.withPage(attachment, page.length, (bytes) => Effect.sync(() => into.subarray(0, bytes.copy(into)))),
         ),
       ),
     commit: step(Effect.asVoid(call("transfer/commit", {}))),

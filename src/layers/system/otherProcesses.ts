@@ -2,8 +2,9 @@
 import { spawnSync } from "node:child_process"
 import { readdirSync, readFileSync, readlinkSync } from "node:fs"
 import { basename } from "node:path"
+import * as Either from "effect/Either"
 import { isLinux } from "./libc.ts"
-import { descendsFrom } from "./processTable.ts"
+import { descendsFrom, processEntry } from "./processTable.ts"
 
 interface OtherProcess {
   readonly pid: number
@@ -15,13 +16,7 @@ interface OtherProcess {
 }
 
 /** A process may end, or be another user's, at any step. */
-function attempt<A>(read: () => A): A | undefined {
-  try {
-    return read()
-  } catch {
-    return undefined
-  }
-}
+const attempt = <A>(read: () => A): A | undefined => Either.getOrUndefined(Either.try(read))
 
 const output = (program: string, ...args: Array<string>): Array<string> =>
   (spawnSync(program, args, { encoding: "utf8", env: { LC_ALL: "C" } }).stdout ?? "").split("\n")
@@ -41,8 +36,7 @@ function pidsNamed(name: RegExp): Array<number> {
 const ticksPerSecond = 100
 
 function onLinux(pid: number): OtherProcess {
-  const stat = readFileSync(`/proc/${pid}/stat`, "latin1")
-  const ticks = Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[19])
+  const ticks = Number(processEntry(pid)?.startedAt)
   const secondsAgo = Number.parseFloat(readFileSync("/proc/uptime", "latin1")) - ticks / ticksPerSecond
   return {
     pid,

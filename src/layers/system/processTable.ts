@@ -74,12 +74,13 @@ const membersOf = (group: number): Array<number> =>
 /** The processes of a group that some daemon started. */
 export const agentsInGroup = (group: number): Array<number> => membersOf(group).filter(isAgentProcess)
 
-export function isGroupRunning(group: number): boolean {
+/** Also counts members that have ended and were not reaped. */
+export function hasMembers(group: number): boolean {
   try {
-    process.kill(-group, 0)
+    return process.kill(-group, 0)
   } catch {
     return false
   }
-  // The signal also finds members that have ended and were not reaped.
-  return !isLinux || membersOf(group).length > 0
 }
+
+export const isGroupRunning = (group: number): boolean => hasMembers(group) && (!isLinux || membersOf(group).length > 0)

@@ -1,6 +1,9 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 
+/** A job that reads less makes too little garbage to be worth the extra collections. */
+export const largeBytes = 2 ** 26
+
 let holders = 0
 
 const growBy = (percent: number): Effect.Effect<void> =>

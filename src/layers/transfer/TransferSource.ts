@@ -110,6 +110,7 @@ const make = Effect.gen(function* () {
       continues,
       notes: contents.notes,
     }
+    yield* bundles.anticipate(contents)
     return { manifest, sessionFile: contents.file }
   })
 

@@ -7,7 +7,7 @@ import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import type { Activity } from "../../domain/activity.ts"
 import type { Actor } from "../../domain/actor.ts"
-import { checkEpoch, sessionPath } from "../../domain/bundle.ts"
+import { checkEpoch, sessionPath, totalBytes } from "../../domain/bundle.ts"
 import { storageFailed } from "../../domain/errors.ts"
 import { mux } from "../../domain/events.ts"
 import { digText, parseJson } from "../../domain/json.ts"
@@ -25,15 +25,14 @@ import { TransferTarget } from "../../services/Transfers.ts"
 import { Trust } from "../../services/Trust.ts"
 import { Turns } from "../../services/Turns.ts"
 import { makeKeyedLock } from "../keyedLock.ts"
-import { tightHeap } from "../system/tightHeap.ts"
+import { largeBytes, tightHeap } from "../system/tightHeap.ts"
 import { admission, requireReceiver } from "./admission.ts"
 import { makeClaim } from "./claim.ts"
-import { contentOf } from "./files.ts"
-import { importLog } from "./importLog.ts"
+import { makeHeadStarts } from "./headStarts.ts"
+import { type Intake, openIntake } from "./intake.ts"
 import { receives as openReceives, type Receive } from "./receives.ts"
 import { backupOf, restorer } from "./restore.ts"
 import { newestRecord, staging as openStaging, receiptOf } from "./staging.ts"
-import { guardedStore, makeTally } from "./storeContent.ts"
 
 type Service = TransferTarget["Type"]
 
@@ -49,6 +48,7 @@ const make = Effect.gen(function* () {
   const { restore, settle } = yield* restorer
   // A receive has no scope of its own, and its pages make as much garbage as its import.
   const tightenHeap = yield* Effect.cached(Scope.extend(tightHeap, yield* Effect.scope))
+  const intakes = yield* makeHeadStarts<Intake>()
   const lockChat = makeKeyedLock()
   const lockAgentSession = makeKeyedLock()
 
@@ -81,7 +81,7 @@ const make = Effect.gen(function* () {
   const receive: Service["receive"] = ({ manifest, guard, resume = false }, actor) =>
     Effect.gen(function* () {
       const opened = yield* receives.open(yield* admitMove(manifest, guard, "existing", actor), resume)
-      yield* Effect.uninterruptible(tightenHeap)
+      if (totalBytes(manifest.files) > largeBytes) yield* Effect.uninterruptible(tightenHeap)
       return {
         receiveId: opened.id,
         sessionId: manifest.sessionId,
@@ -95,8 +95,22 @@ const make = Effect.gen(function* () {
       Effect.zipRight(opened.guard ? checkPath(path) : Effect.void, receives.append(opened, path, offset, data)),
     ).pipe(Effect.catchTag("FileError", storageFailed))
 
-  const sessionJsonOf = Effect.fnUntraced(function* ({ manifest, directory }: Receive) {
-    const size = manifest.files.find(({ path }) => path === sessionPath)?.size ?? 0
+  const precheck: Service["precheck"] = (request, actor) =>
+    withReceive(request, actor, (opened) =>
+      Effect.gen(function* () {
+        const intake =
+          (yield* intakes.take(opened.id)) ??
+          (yield* openIntake(fs, opened, yield* admitChat(opened, request.sessionFile, request, "planned")))
+        yield* intake.advance
+        yield* intakes.keep(opened.id, intake)
+      }),
+    ).pipe(Effect.catchTag("FileError", storageFailed))
+
+  const sessionJsonOf = Effect.fnUntraced(function* (opened: Receive) {
+    const { manifest, directory } = opened
+    const listed = manifest.files.filter(({ path }) => path === sessionPath)
+    const size = listed[0]?.size ?? 0
+    yield* receives.verify(opened, listed)
     if (size === 0) return yield* refusal("transfer.schema", "the bundle has no session.json")
     if (size > 2 * limits.messageBytes)
       return yield* refusal("transfer.size", "session.json is over the limit of 30 MiB")
@@ -108,23 +122,29 @@ const make = Effect.gen(function* () {
   const land = Effect.fnUntraced(function* (opened: Receive, json: unknown, request: FinishRequest) {
     const { manifest, guard, directory, epoch } = opened
     const { sessionId, transferId } = manifest
-    const { file, stores, ...admitted } = yield* admitChat(opened, json, request, "existing")
+    const admitted = yield* admitChat(opened, json, request, "existing")
+    const { file, stores } = admitted
     const notes = [...admitted.notes]
-    const dropped = makeTally()
+
+    const begun = yield* intakes.take(opened.id)
+    yield* Effect.addFinalizer(() => Effect.ignoreLogged(fs.remove(opened.checked)))
+    const intake = begun?.fits(admitted) ? begun : yield* openIntake(fs, opened, admitted)
+    yield* intake.advance
+    yield* receives.verify(opened, manifest.files, intake.checksums())
+    yield* intake.verdict
 
     const mark = randomUUID().slice(0, 8)
     const { earlier = [] } = stores ?? {}
-    const files = (stores?.files ?? []).map(({ path, target, travel, agentSessionId }) => {
-      const sent = join(directory, path)
-      const place = { agentSessionId, cwd: file.cwd, dropped: dropped.add }
-      return { target, content: guard ? guardedStore(fs, sent, travel, place) : contentOf(fs, sent) }
-    })
-    yield* restore({ sessionId, transferId, mark, files, earlier })
+    yield* restore({ sessionId, transferId, mark, files: intake.stores, earlier })
     for (const { path } of earlier.filter(({ changed }) => changed)) {
       notes.push(`The agent's store here changed while the chat was away. It is kept as ${backupOf(path, mark)}`)
     }
 
-    const arrival: Arrival = { nativeRestored: files.length, dropped: Object.fromEntries(dropped.counts), notes }
+    const arrival: Arrival = {
+      nativeRestored: intake.stores.length,
+      dropped: Object.fromEntries(intake.dropped),
+      notes,
+    }
     const mayHold = request.holdUntrusted && (yield* trust.levelFor(file.cwd, file.family)) !== "trusted"
     const closing = (activity: Activity) => {
       const hold = mayHold && activity.queue.some(({ trustGate }) => trustGate) ? holdQueue(activity, {}) : []
@@ -140,7 +160,7 @@ const make = Effect.gen(function* () {
       ]
     }
     const staged = yield* chats.stage
-    const counters = yield* importLog(fs, opened, { staged, family: file.family }, closing)
+    const counters = yield* intake.moveLogTo(join(staged, "events"), closing)
     const now = yield* Clock.currentTimeMillis
     const createdAt = Math.min(Math.max(file.createdAt, 0), now)
     const landed: SessionFile = {
@@ -174,7 +194,7 @@ const make = Effect.gen(function* () {
     if (opened.guard && Buffer.byteLength(JSON.stringify(request.from ?? null)) > transferLimits.fromBytes) {
       return yield* refusal("transfer.from", `from is over the limit of ${transferLimits.fromBytes} bytes`)
     }
-    yield* receives.verify(opened)
+    yield* receives.requireComplete(opened)
     const json = yield* sessionJsonOf(opened)
     // Two chats that claim one agent session must not both find it free.
     return yield* lockAgentSession(digText(json, "agentSessionId") ?? opened.id)(land(opened, json, request))
@@ -198,8 +218,8 @@ const make = Effect.gen(function* () {
     Effect.gen(function* () {
       yield* fs.makeDirectory(staging.root)
       yield* fs.writeAtomic(staging.pathOf("forgotten", transferId), "")
-      for (const { id, manifest } of yield* receives.all)
-        if (manifest.transferId === transferId) yield* receives.remove(id)
+      const opened = yield* receives.where((manifest) => manifest.transferId === transferId)
+      for (const { id } of opened) yield* receives.remove(id)
       yield* settle(sessionId)
       return yield* staging.hasLanded(sessionId, yield* chats.get(sessionId), transferId)
     }).pipe(Effect.catchTag("FileError", storageFailed), lockChat(sessionId))
@@ -207,7 +227,7 @@ const make = Effect.gen(function* () {
   const cutShort = yield* Effect.orElseSucceed(staging.idsOf("restore"), () => [])
   yield* Effect.forEach(cutShort, (sessionId) => Effect.ignoreLogged(settle(sessionId)), { discard: true })
 
-  return TransferTarget.of({ check, receive, write, finish, forget, claim: yield* makeClaim })
+  return TransferTarget.of({ check, receive, write, precheck, finish, forget, claim: yield* makeClaim })
 })
 
 export const layer = Layer.scoped(TransferTarget, make)

@@ -7,6 +7,7 @@ import { InvalidParams } from "../../domain/errors.ts"
 import { isValidName, type SessionFile } from "../../domain/sessionFile.ts"
 import { CwdMissing, type Guard, type Manifest, refusal, transferSchema } from "../../domain/transfer.ts"
 import { configuredProfile, isOwnStore, storeAt } from "../../harness/guardRules.ts"
+import { guardedFamily } from "../../harness/profiles.ts"
 import { type Chat, Chats } from "../../services/Chats.ts"
 import { FileSystem } from "../../services/FileSystem.ts"
 import { Home } from "../../services/Home.ts"
@@ -137,8 +138,9 @@ export const admission = Effect.gen(function* () {
     )
 
     const lastPlace = present.find((name) => travel.storePath.test(name))
-    const files = sent.map(({ path }) => ({
+    const files = sent.map(({ path, size }) => ({
       path,
+      size,
       travel,
       agentSessionId,
       target: join(agent.home, travel.destination(storeAt(travel, path) ?? "", file.cwd, lastPlace)),
@@ -176,7 +178,8 @@ export const admission = Effect.gen(function* () {
     )
     const isPrimed = guard !== undefined && stores === undefined && (file.turnCount ?? 0) > 0
     const priming = "No store of the agent travels, so it starts fresh and is told the chat so far."
-    return { file, stores, replacesCopy: copy !== undefined, notes: isPrimed ? [...notes, priming] : notes }
+    const family = guardedFamily(yield* profile.current, file)
+    return { file, family, stores, replacesCopy: copy !== undefined, notes: isPrimed ? [...notes, priming] : notes }
   })
 
   return { admitMove, admitChat }

@@ -16,14 +16,19 @@ export class Backlog {
   /** The size of the record that each waiting prompt or request came from. */
   private readonly sizes = new WeakMap<object, number>()
 
+  /** For a record that changes nothing. */
+  pass(seq: number): void {
+    this.lastSeq = seq
+    if (this.activity.queue.length === 0) this.settledSeq = seq
+  }
+
   /** Gives what is wrong with the record, if anything. */
   follow(record: Logged): string | undefined {
     if (record.dir === "mux") this.activity = applyToActivity(this.activity, record)
-    const { queue, pending } = this.activity
-    this.lastSeq = record.seq
-    if (queue.length === 0) this.settledSeq = record.seq
+    this.pass(record.seq)
     if (record.dir !== "mux" || !growing.has(record.kind)) return undefined
 
+    const { queue, pending } = this.activity
     if (queue.length > mostWaiting) return `queues more than ${limits.queuedPrompts} prompts`
     if (pending.length > mostWaiting) return `leaves more than ${limits.queuedPrompts} permission requests open`
     let bytes = 0

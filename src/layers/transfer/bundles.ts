@@ -18,7 +18,8 @@ import { Home } from "../../services/Home.ts"
 import { Profile } from "../../services/Profile.ts"
 import { findStores, storeOf } from "../agentStores.ts"
 import { readStored, writeStored } from "../storedJson.ts"
-import { blockBytes, contentOf, createSynced, makeSha256 } from "./files.ts"
+import { blockBytes, type Digest, emptyDigest, linkOrCopy, makeSha256 } from "./files.ts"
+import { makeHeadStarts } from "./headStarts.ts"
 import { staging } from "./staging.ts"
 
 const format = "acpmux.move.v1"
@@ -43,6 +44,7 @@ export const bundles = Effect.gen(function* () {
   const home = yield* Home
   const profile = yield* Profile
   const { root } = yield* staging
+  const digests = yield* makeHeadStarts<ReadonlyMap<string, Digest>>()
   const folderOf = (transferId: string): string => join(root, transferId)
   const directoryOf = (transferId: string, sessionId: string): string => join(folderOf(transferId), sessionId)
 
@@ -146,21 +148,34 @@ export const bundles = Effect.gen(function* () {
     return parseRecord(yield* file.read(start, size - start)) === undefined ? start : size
   }, Effect.scoped)
 
+  /** Starts on the checksums of the large files, while the mover is busy elsewhere. A snapshot carries them on. */
+  const anticipate = Effect.fnUntraced(function* (contents: Contents) {
+    const large = sourcesOf(contents).filter(({ size }) => size > blockBytes)
+    if (large.length === 0) return
+    const earlier = yield* digests.take(contents.file.id)
+    const begun = new Map(large.map(({ source }) => [source, earlier?.get(source) ?? emptyDigest()]))
+    const sha256Of = makeSha256(fs)
+    // An agent that is stopped may still take its last records back.
+    const hashing = Effect.forEach(large, ({ source, size }) => sha256Of(source, size - blockBytes, begun.get(source)))
+    yield* digests.keep(contents.file.id, begun, Effect.ignore(hashing))
+  })
+
   const snapshot = Effect.fnUntraced(
     function* (transferId: string, contents: Contents) {
       const move = { transferId, sessionId: contents.file.id }
       const files: Array<BundleFile> = []
       const folders = new Set<string>()
       const sha256Of = makeSha256(fs)
+      const begun = yield* digests.take(move.sessionId)
       for (const each of sourcesOf(contents)) {
         const to = pathOf(move, each.path)
         if (!folders.has(dirname(to))) yield* fs.makeDirectory(dirname(to))
         folders.add(dirname(to))
-        yield* Effect.orElse(fs.link(each.source, to), () => createSynced(fs, to, contentOf(fs, each.source)))
+        yield* linkOrCopy(fs, each.source, to)
         if ((yield* fs.lstat(to)).type !== "file")
           return yield* refusal("transfer.read", `${each.source} is not a file`)
         const size = yield* wholeLines(to, each.size)
-        files.push({ path: each.path, size, sha256: yield* sha256Of(to, size) })
+        files.push({ path: each.path, size, sha256: yield* sha256Of(to, size, begun?.get(each.source)) })
       }
       yield* Effect.forEach(folders, fs.syncDirectory, { discard: true })
       yield* fs.makeDirectory(directoryOf(transferId, move.sessionId))
@@ -178,6 +193,7 @@ export const bundles = Effect.gen(function* () {
   return {
     contentsOf,
     listFiles,
+    anticipate,
     snapshot,
     directoryOf,
     pathOf,

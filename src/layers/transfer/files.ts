@@ -1,75 +1,46 @@
 // Large files, a block at a time. Buffers are used again: the collector lets some 60 MiB of spent ones pile up.
-import { createHash } from "node:crypto"
+import { createHash, type Hash } from "node:crypto"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import * as Stream from "effect/Stream"
-import { limits } from "../../domain/limits.ts"
-import { type Line, LineFramer } from "../../domain/lines.ts"
-import type { FileError, FileSystem, OpenFile } from "../../services/FileSystem.ts"
+import type { FileError, FileSystem } from "../../services/FileSystem.ts"
 
 type Fs = FileSystem["Type"]
 
-/** A file's content, as batches of bytes and text. */
-export type Content<E> = Stream.Stream<ReadonlyArray<Buffer | string>, E>
+export const blockBytes = 512 * 1024
 
-export const blockBytes = 256 * 1024
+/** The checksum of a file's first `bytes`, which can be carried on. */
+export interface Digest {
+  readonly hash: Hash
+  bytes: number
+}
 
-/** For one file after another. */
-export function makeSha256(fs: Fs): (path: string, size: number) => Effect.Effect<string, FileError> {
-  const buffer = Buffer.allocUnsafe(4 * blockBytes)
-  return Effect.fnUntraced(function* (path, size) {
+export const emptyDigest = (): Digest => ({ hash: createHash("sha256"), bytes: 0 })
+
+/** Gives the sha256 of the first `size` bytes, for one file after another. */
+export function makeSha256(fs: Fs): (path: string, size: number, begun?: Digest) => Effect.Effect<string, FileError> {
+  const buffer = Buffer.allocUnsafe(2 * blockBytes)
+  return Effect.fnUntraced(function* (path, size, begun) {
+    const digest = begun !== undefined && begun.bytes <= size ? begun : emptyDigest()
     const file = yield* fs.open(path, "read")
-    const hash = createHash("sha256")
-    for (let position = 0; position < size; position += buffer.length) {
-      hash.update(yield* file.read(position, Math.min(buffer.length, size - position), buffer))
+    while (digest.bytes < size) {
+      const block = yield* file.read(digest.bytes, Math.min(buffer.length, size - digest.bytes), buffer)
+      if (block.length === 0) break
+      digest.hash.update(block)
+      digest.bytes += block.length
     }
-    return hash.digest("hex")
+    return digest.hash.copy().digest("hex")
   }, Effect.scoped)
 }
 
-/** Each block is valid only until the next is read. */
-const passingBlocks = (fs: Fs, path: string): Stream.Stream<Buffer, FileError> =>
-  Stream.unwrapScoped(
-    Effect.map(fs.open(path, "read"), (file) => {
-      const buffer = Buffer.allocUnsafe(blockBytes)
-      return Stream.unfoldEffect(0, (position) =>
-        Effect.map(file.read(position, blockBytes, buffer), (block) =>
-          block.length === 0 ? Option.none() : Option.some([block, position + block.length] as const),
-        ),
-      )
-    }),
-  )
+const copy = Effect.fnUntraced(function* (fs: Fs, from: string, to: string) {
+  const [source, target] = [yield* fs.open(from, "read"), yield* fs.open(to, "create")]
+  const buffer = Buffer.allocUnsafe(blockBytes)
+  for (let position = 0; ; position += blockBytes) {
+    const block = yield* source.read(position, blockBytes, buffer)
+    yield* target.write(position, block)
+    if (block.length < blockBytes) return yield* target.sync
+  }
+}, Effect.scoped)
 
-export const contentOf = (fs: Fs, path: string): Content<FileError> =>
-  Stream.map(passingBlocks(fs, path), (block) => [block])
-
-/** The lines of a log or a store. Each batch is valid only until the next is read. */
-export const passingLines = (fs: Fs, path: string): Stream.Stream<ReadonlyArray<Line>, FileError> =>
-  Stream.suspend(() => {
-    const framer = new LineFramer(limits.storeLineBytes)
-    const batches = Stream.map(passingBlocks(fs, path), (block) => {
-      const rest = block.lastIndexOf(0x0a) + 1
-      // The framer holds on to the start of a line, so that is copied.
-      return [...framer.push(block.subarray(0, rest)), ...framer.push(Buffer.from(block.subarray(rest)))]
-    })
-    return Stream.concat(
-      batches,
-      Stream.sync(() => framer.end()),
-    )
-  })
-
-export const writeAll = <E>(file: OpenFile, content: Content<E>): Effect.Effect<number, E | FileError> =>
-  Effect.suspend(() => {
-    const usual = Buffer.allocUnsafe(2 * blockBytes)
-    return Stream.runFoldEffect(content, 0, (position, pieces) => {
-      const size = pieces.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0)
-      const buffer = size > usual.length ? Buffer.allocUnsafe(size) : usual
-      let end = 0
-      for (const piece of pieces) end += typeof piece === "string" ? buffer.write(piece, end) : piece.copy(buffer, end)
-      return Effect.as(file.write(position, buffer.subarray(0, end)), position + end)
-    })
-  })
-
-/** Creates a file whose content is on disk. Its name is not, until the folder is synced. */
-export const createSynced = <E>(fs: Fs, path: string, content: Content<E>): Effect.Effect<void, E | FileError> =>
-  Effect.scoped(Effect.flatMap(fs.open(path, "create"), (file) => Effect.zipRight(writeAll(file, content), file.sync)))
+/** Gives a file a second name, or on another file system a synced copy. The name is on disk once its folder is synced. */
+export const linkOrCopy = (fs: Fs, from: string, to: string): Effect.Effect<void, FileError> =>
+  Effect.orElse(fs.link(from, to), () => copy(fs, from, to))

@@ -31,15 +31,19 @@ export interface Receive {
   readonly guard: Guard | undefined
   /** Holds the files that have arrived, under their paths in the manifest. */
   readonly directory: string
+  /** Holds what has been made of them so far. It means nothing after a restart. */
+  readonly checked: string
 }
-
-const isBase64 = (data: string): boolean => data.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(data)
 
 export const receives = Effect.gen(function* () {
   const fs = yield* FileSystem
   const { pathOf, idsOf } = yield* staging
   const folderOf = (id: string): string => pathOf("receive", id)
-  const directoryOf = (id: string): string => join(folderOf(id), "bundle")
+  const placesOf = (id: string) => ({
+    id,
+    directory: join(folderOf(id), "bundle"),
+    checked: join(folderOf(id), "checked"),
+  })
   /** A manifest can list 10,000 files, and every page of each needs it. */
   let recent: { readonly id: string; readonly stored: StoredReceive } | undefined
 
@@ -62,12 +66,17 @@ export const receives = Effect.gen(function* () {
     const stored = yield* storedOf(id)
     if (stored === undefined) return yield* refusal("transfer.unknown", `there is no receive ${quoted(id)} here`)
     const guard = stored.guarded ? yield* guardOf(id) : undefined
-    const receive: Receive = { id, manifest: stored.manifest, epoch: stored.epoch, guard, directory: directoryOf(id) }
+    const receive: Receive = { ...placesOf(id), manifest: stored.manifest, epoch: stored.epoch, guard }
     return receive
   })
 
-  /** Every receive that can be read. One that cannot be read cannot be finished either. */
-  const all = Effect.flatMap(idsOf("receive"), (ids) => Effect.allSuccesses(ids.map(get)))
+  /** Of the receives that can be read. One that cannot be read cannot be finished either. */
+  const where = Effect.fnUntraced(function* (isWanted: (manifest: Manifest) => boolean) {
+    const matches = (id: string) =>
+      Effect.match(storedOf(id), { onFailure: () => false, onSuccess: (found) => !!found && isWanted(found.manifest) })
+    const ids = yield* Effect.filter(yield* idsOf("receive"), matches, { concurrency: 8 })
+    return yield* Effect.allSuccesses(ids.map(get))
+  })
 
   const remove = (id: string) =>
     Effect.suspend(() => {
@@ -76,7 +85,10 @@ export const receives = Effect.gen(function* () {
     })
 
   /** With `isResumable`, the same move under the same guard always gets the same receive. */
-  const open = Effect.fnUntraced(function* (request: Omit<Receive, "id" | "directory">, isResumable: boolean) {
+  const open = Effect.fnUntraced(function* (
+    request: Pick<Receive, "manifest" | "epoch" | "guard">,
+    isResumable: boolean,
+  ) {
     const { manifest, epoch, guard } = request
     const identity = JSON.stringify([manifest.transferId, manifest.sessionId, epoch, manifest.files, guard])
     const id = isResumable ? createHash("sha256").update(identity).digest("hex").slice(0, 32) : uuid()
@@ -85,16 +97,14 @@ export const receives = Effect.gen(function* () {
     if (guard !== undefined) yield* writeStored(fs, join(folderOf(id), "guard.json"), { schema: guardFormat, ...guard })
     yield* writeStored(fs, join(folderOf(id), "manifest.json"), stored)
     recent = { id, stored }
-    const receive: Receive = { ...request, id, directory: directoryOf(id) }
+    const receive: Receive = { ...request, ...placesOf(id) }
     return receive
   })
 
   /** Moves over what earlier attempts at this chat got of files that have not changed since. */
   const inherit = Effect.fnUntraced(function* ({ manifest, epoch, guard, directory }: Receive) {
-    for (const earlier of yield* all) {
-      const isSameRoute =
-        earlier.manifest.sessionId === manifest.sessionId && JSON.stringify(earlier.guard) === JSON.stringify(guard)
-      if (!isSameRoute || earlier.epoch >= epoch) continue
+    for (const earlier of yield* where(({ sessionId }) => sessionId === manifest.sessionId)) {
+      if (JSON.stringify(earlier.guard) !== JSON.stringify(guard) || earlier.epoch >= epoch) continue
       const digests = new Map(earlier.manifest.files.map(({ path, sha256 }) => [path, sha256]))
       for (const { path, sha256 } of manifest.files) {
         if (sha256 === undefined || digests.get(path) !== sha256 || path === sessionPath) continue
@@ -126,8 +136,10 @@ export const receives = Effect.gen(function* () {
   const append = Effect.fnUntraced(function* (receive: Receive, path: string, offset: number, data: string) {
     const declared = receive.manifest.files.find((file) => file.path === path)
     if (declared === undefined) return yield* refusal("transfer.path", `${quoted(path)} is not in the manifest`)
-    if (!isBase64(data)) return yield* refusal("transfer.data", "data must be standard, padded base64")
     const bytes = Buffer.from(data, "base64")
+    // The decoder passes over whatever it does not know.
+    if (bytes.toString("base64") !== data)
+      return yield* refusal("transfer.data", "data must be standard, padded base64")
     if (bytes.length > transferLimits.pageBytes) return yield* refusal("transfer.size", "a page holds at most 4 MiB")
     const size = yield* heldOf(receive, declared)
     if (offset !== size) return yield* refusal("transfer.offset", `${quoted(path)} goes on at byte ${size}`, { size })
@@ -144,23 +156,30 @@ export const receives = Effect.gen(function* () {
     return next
   }, Effect.scoped)
 
-  /** A file with the wrong checksum is removed, so that it can be sent again. */
-  const verify = Effect.fnUntraced(function* (receive: Receive) {
-    const { files } = receive.manifest
-    for (const file of files) {
+  const requireComplete = Effect.fnUntraced(function* (receive: Receive) {
+    for (const file of receive.manifest.files) {
       const { path } = file
       const size = yield* heldOf(receive, file)
       if (size === file.size) continue
       return yield* refusal("transfer.incomplete", `${quoted(path)} has ${size} of ${file.size} bytes`, { path, size })
     }
+  })
+
+  /** A file with the wrong checksum is removed, so that it can be sent again. `known` spares reading some. */
+  const verify = Effect.fnUntraced(function* (
+    receive: Receive,
+    files: ReadonlyArray<BundleFile>,
+    known?: ReadonlyMap<string, string>,
+  ) {
     const sha256Of = makeSha256(fs)
     for (const { path, size, sha256 } of files) {
       const target = join(receive.directory, path)
-      if (sha256 === undefined || size === 0 || (yield* sha256Of(target, size)) === sha256) continue
+      if (sha256 === undefined || size === 0) continue
+      if ((known?.get(path) ?? (yield* sha256Of(target, size))) === sha256) continue
       yield* fs.remove(target)
       return yield* refusal("transfer.checksum", `${quoted(path)} changed on its way. Send it again`, { path })
     }
   })
 
-  return { get, all, open, resume, append, verify, remove }
+  return { get, where, open, resume, append, requireComplete, verify, remove }
 })

@@ -3,11 +3,11 @@ import { dirname } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { storageFailed } from "../../domain/errors.ts"
-import { refusal, type TransferRefused } from "../../domain/transfer.ts"
+import { refusal } from "../../domain/transfer.ts"
 import { Chats } from "../../services/Chats.ts"
 import { type FileError, FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { readStored, writeStored } from "../storedJson.ts"
-import { type Content, createSynced } from "./files.ts"
+import { linkOrCopy } from "./files.ts"
 import { staging as openStaging } from "./staging.ts"
 
 const format = "acpmux.restore.v1"
@@ -26,10 +26,8 @@ type Journal = typeof Journal.Type
 
 interface Restoration extends Pick<Journal, "transferId" | "mark" | "earlier"> {
   readonly sessionId: string
-  readonly files: ReadonlyArray<{
-    readonly target: string
-    readonly content: Content<FileError | TransferRefused>
-  }>
+  /** Each `source` is on disk already. */
+  readonly files: ReadonlyArray<{ readonly target: string; readonly source: string }>
 }
 
 const partOf = (target: string, mark: string): string => `${target}.${mark}.part`
@@ -93,9 +91,9 @@ export const restorer = Effect.gen(function* () {
       // A second try, since a fault that has just failed the restore often passes.
       yield* Effect.addFinalizer(() => Effect.ignoreLogged(Effect.retry(settle(sessionId), { times: 1 })))
       yield* writeStored(fs, journalOf(sessionId), journal)
-      for (const { target, content } of files) {
+      for (const { target, source } of files) {
         yield* fs.makeDirectory(dirname(target))
-        yield* createSynced(fs, partOf(target, mark), content)
+        yield* linkOrCopy(fs, source, partOf(target, mark))
       }
       for (const { path } of earlier) yield* fs.link(path, backupOf(path, mark))
       yield* syncFolders(journal)

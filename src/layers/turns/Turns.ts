@@ -129,13 +129,8 @@ const make = Effect.gen(function* () {
     const recording: Effect.Effect<number | undefined, ChatError> = Effect.suspend(() =>
       lane.isBusy || runnable(chat) !== undefined
         ? chat
-            .transact((state) =>
-              Either.map(
-                Either.zipWith(requireUnfrozen(state), enqueue(state, item), (_, entry) => entry),
-                (entry) => [entry],
-              ),
-            )
-            .pipe(Effect.map(([record]) => record?.msg.position as number))
+            .transact((state) => Either.zipWith(requireUnfrozen(state), enqueue(state, item), (_, entry) => [entry]))
+            .pipe(Effect.map(([record]) => Number(record?.msg.position)))
         : Effect.async<undefined, ChatError>((resume) =>
             drive(chat, {
               item,

@@ -37,7 +37,7 @@ export class Lane {
     this.outcomes.delete(turnId)
     if (isFinal) this.finished.push(promptId)
     else this.tickets.delete(promptId)
-    if (this.finished.length > remembered) this.tickets.delete(this.finished.shift() as string)
+    for (const oldest of this.finished.splice(0, this.finished.length - remembered)) this.tickets.delete(oldest)
     if (waiting !== undefined) Deferred.unsafeDone(waiting, outcome)
   }
 }

@@ -11,12 +11,14 @@ import { digText, isObject, type JsonObject } from "../../domain/json.ts"
 import { enqueue, openTurn, withdraw } from "../../domain/queue.ts"
 import { endTurn } from "../../domain/recovery.ts"
 import type { PromptResult } from "../../domain/turn.ts"
+import { guardedFamily } from "../../harness/profiles.ts"
 import { inertText } from "../../harness/registry.ts"
 import { type Agent, Agents } from "../../services/Agents.ts"
 import { Capsules } from "../../services/Capsules.ts"
 import type { Chat } from "../../services/Chats.ts"
 import { Feed } from "../../services/Feed.ts"
 import { Permissions } from "../../services/Permissions.ts"
+import { Profile } from "../../services/Profile.ts"
 import type { Admit } from "./admission.ts"
 import { type Lane, withdrawn } from "./lane.ts"
 
@@ -48,13 +50,15 @@ export const makeRunner = Effect.fnUntraced(function* (admit: Admit) {
   const capsules = yield* Capsules
   const permissions = yield* Permissions
   const feed = yield* Feed
+  const profile = yield* Profile
 
   const prepare = Effect.fnUntraced(function* (chat: Chat, item: Submission) {
     yield* admit(chat, item)
     if (chat.state().file.status === "closed") yield* chat.note([mux("reopened")])
     const agent = yield* agents.use(chat)
-    const { agentIsBlank, turnCount = 0, family } = chat.state().file
+    const { agentIsBlank, turnCount = 0 } = chat.state().file
     if (agentIsBlank !== true || turnCount === 0) return { agent, priming: [] }
+    const family = guardedFamily(profile.lastGood(), chat.state().file)
     return { agent, priming: [textBlock(inertText(family, (yield* capsules.build(chat, "priming")).text))] }
   })
 

@@ -75,6 +75,7 @@ export const layer = AcpApi.middleware(WithCaller).toLayer(
       const chat = yield* chats.find(request.sessionId)
       yield* sessions.offerMcpServers(chat, request.mcpServers ?? [], caller)
       yield* feed.replay(chat, caller.connection)
+      yield* afterAnswer(caller.connection, feed.sendCommands(chat, caller.connection))
       return opened(chat)
     })
 

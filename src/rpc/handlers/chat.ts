@@ -50,7 +50,7 @@ export const layer = ChatApi.middleware(WithCaller).toLayer(
 
       "_acpmux/attach": Effect.fnUntraced(function* ({ sessionId, eventStream, limit = 2000, ...query }) {
         const chat = yield* chats.find(sessionId)
-        if (chat.state().file.unread) yield* Effect.ignoreLogged(chat.amend(() => Effect.succeed({ unread: false })))
+        yield* sessions.markRead(chat)
         const page = yield* chat.page({ ...query, limit }, query.afterSeq === undefined)
         const interest = { style: eventStream ? "events" : "updates", kinds: query.kinds } as const
         yield* feed.attach(chat, (yield* Caller).connection, interest, page.lastSeq)

@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import { requireLocalPerson } from "../../domain/actor.ts"
 import { version } from "../../domain/version.ts"
 import { defaultHarness, describeProfiles } from "../../harness/profiles.ts"
 import { Agents } from "../../services/Agents.ts"
@@ -43,12 +42,7 @@ export const layer = DaemonApi.middleware(WithCaller).toLayer(
         })),
       "_acpmux/damage": () =>
         Effect.map(Effect.all([chats.damage, handoffs.damage, trust.damage]), (found) => ({ damaged: found.flat() })),
-      "_acpmux/shutdown": Effect.fnUntraced(function* () {
-        // The next daemon takes its environment and its agents from whoever starts it.
-        yield* requireLocalPerson(yield* Caller, "stop the daemon")
-        setImmediate(() => lifecycle.stopping.unsafeOpen())
-        return {}
-      }),
+      "_acpmux/shutdown": () => Effect.as(Effect.flatMap(Caller, lifecycle.stop), {}),
     }
   }),
 )

@@ -1,9 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { InvalidParams } from "../../domain/errors.ts"
-import { refusal } from "../../domain/handoffRecord.ts"
 import { Caller } from "../../services/Caller.ts"
-import { Git } from "../../services/Git.ts"
 import { Handoffs } from "../../services/Handoffs.ts"
 import { CheckpointApi } from "../CheckpointApi.ts"
 import { HandoffApi } from "../HandoffApi.ts"
@@ -25,15 +23,7 @@ const handoff = HandoffApi.middleware(WithCaller).toLayer(
 )
 
 const checkpoint = CheckpointApi.toLayer(
-  Effect.map(Effect.all([Handoffs, Git]), ([handoffs, git]) => ({
-    "_acpmux/checkpoint": Effect.fnUntraced(function* (request) {
-      const { handoffId, source } = yield* handoffs.get(request.handoffId)
-      const saved = yield* Effect.mapError(git.checkpoint(source.cwd, handoffId.slice(-8)), ({ message }) =>
-        refusal("checkpoint_failed", `${message}\nTo go on without a snapshot, add: --checkpoint none --attest`),
-      )
-      return saved ?? null
-    }),
-  })),
+  Effect.map(Handoffs, (handoffs) => ({ "_acpmux/checkpoint": ({ handoffId }) => handoffs.checkpoint(handoffId) })),
 )
 
 export const layer = Layer.merge(handoff, checkpoint)

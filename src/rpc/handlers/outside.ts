@@ -1,10 +1,8 @@
 import * as Effect from "effect/Effect"
-import { resolveProfile } from "../../harness/profiles.ts"
 import { Caller } from "../../services/Caller.ts"
 import { Capsules } from "../../services/Capsules.ts"
 import { Feed } from "../../services/Feed.ts"
 import { OutsideChats } from "../../services/OutsideChats.ts"
-import { Profile } from "../../services/Profile.ts"
 import { OutsideApi } from "../OutsideApi.ts"
 import { WithCaller } from "../wire/WithCaller.ts"
 
@@ -13,7 +11,6 @@ export const layer = OutsideApi.middleware(WithCaller).toLayer(
     const outside = yield* OutsideChats
     const capsules = yield* Capsules
     const feed = yield* Feed
-    const profile = yield* Profile
     const adopt = (key: string) => Effect.flatMap(Caller, (caller) => outside.adopt(key, caller))
 
     return {
@@ -21,8 +18,7 @@ export const layer = OutsideApi.middleware(WithCaller).toLayer(
       "_acpmux/adopt": ({ sessionId }) => Effect.map(adopt(sessionId), feed.summary),
       "_acpmux/adopt_newest": ({ cwd, exceptHarness }) =>
         Effect.gen(function* () {
-          const { family } = yield* resolveProfile(yield* profile.current, exceptHarness)
-          const { chat, talkedAt } = yield* outside.newestIn(cwd, family, yield* Caller)
+          const { chat, talkedAt } = yield* outside.newestIn(cwd, exceptHarness, yield* Caller)
           return { session: feed.summary(chat), talkedAt }
         }),
       "_acpmux/transcript": ({ sessionId, ...window }) =>

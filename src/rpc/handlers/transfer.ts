@@ -33,6 +33,8 @@ export const layer = TransferApi.middleware(WithCaller).toLayer(
       "_acpmux/transfer_receive": (request) => Effect.flatMap(Caller, (caller) => target.receive(request, caller)),
       "_acpmux/transfer_write": (request) =>
         Effect.flatMap(Caller, (caller) => Effect.map(target.write(request, caller), (next) => ({ next }))),
+      "_acpmux/transfer_precheck": (request) =>
+        Effect.flatMap(Caller, (caller) => Effect.as(target.precheck(request, caller), {})),
       "_acpmux/transfer_finish": (request) => Effect.flatMap(Caller, (caller) => target.finish(request, caller)),
       "_acpmux/transfer_forget": ({ sessionId, transferId }) =>
         Effect.map(target.forget(sessionId, transferId), (landed) => ({ transferId, landed })),

@@ -17,10 +17,11 @@ export type OnNotifications = (batch: ReadonlyArray<Call>) => Effect.Effect<void
 export const openClient = (
   channel: Channel,
   onNotifications: OnNotifications = () => Effect.void,
+  // The daemon wraps what it accepted at the depth limit in a few more levels.
+  depth: number = 2 * limits.jsonDepth,
 ): Effect.Effect<OpenClient, never, Scope.Scope> =>
   Effect.gen(function* () {
-    // The daemon wraps what it accepted at the depth limit in a few more levels.
-    const peer = makePeer(channel, 2 * limits.jsonDepth)
+    const peer = makePeer(channel, depth)
     const reader = peer.run((batch) => {
       const calls = batch.filter((message) => message._tag === "Call")
       for (const { id, method } of calls) if (id !== undefined) peer.respond(id, Either.left(methodNotFound(method)))

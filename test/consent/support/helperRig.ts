@@ -10,7 +10,7 @@ import { inventory, wire } from "./wire.ts"
 export const helperRig = Effect.gen(function* () {
   const started = yield* Queue.unbounded()
   const driver = { ran: [], halts: [], cancels: 0, holds: false, started }
-  const link = makeHostLink()
+  const link = yield* makeHostLink
   const start = (call, _needs, done) => {
     driver.ran.push(call.name)
     const finish = () => done(Effect.succeed({ ran: call.name }))

@@ -18,12 +18,26 @@ export const reaches = (host, sessionId, holds) =>
   until(() => Effect.map(host.client.info(sessionId), (info) => holds(info) && info))
 
 /** Moves a chat with the real mover. */
+/** As the mover beside a daemon does, it has the files checked ahead of the finish. */
+function withPrecheck(call) {
+  let sessionFile
+  return (method, params) => {
+    if (method === "_acpmux/transfer_check") sessionFile = params.sessionFile
+    if (method !== "_acpmux/transfer_finish") return call(method, params)
+    const precheck = call("_acpmux/transfer_precheck", { ...params, sessionFile })
+    return Effect.zipRight(Effect.ignore(precheck), call(method, params))
+  }
+}
+
 export const transfer = (from, to, control, session = "work") =>
   Effect.gen(function* () {
     const wishes = { control, cwd: to.machine.project, roots: [] }
     const request = { session, wishes, interrupt: true, withFiles: false, action: "move" }
     yield* move({ ...request, onProgress: () => Effect.void }).pipe(
       Effect.provideService(MoveSource, yield* localSource(from.client.call)),
-      Effect.provideService(MoveTarget, socketTarget(to.client.call, to.machine.home)),
+      Effect.provideService(
+        MoveTarget,
+        socketTarget(control === "web" ? withPrecheck(to.client.call) : to.client.call, to.machine.home),
+      ),
     )
   }).pipe(Effect.scoped, Effect.provide(from.daemon.services))

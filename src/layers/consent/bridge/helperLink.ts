@@ -12,7 +12,8 @@ import { makeLock } from "../../keyedLock.ts"
 import { connectSocket } from "../../DaemonSocket.ts"
 import { inspectPeer } from "../../system/socketPeer.ts"
 import { readEndpoint } from "../endpoint.ts"
-import { eachObject, isTooLarge, jsonLines, Questions, tooLarge } from "../jsonLines.ts"
+import { eachObject, isTooLarge, jsonLines, tooLarge } from "../jsonLines.ts"
+import { Questions } from "../Questions.ts"
 
 export class HelperUnavailable extends Data.TaggedError("HelperUnavailable")<{ readonly message: string }> {}
 

@@ -1,8 +1,11 @@
 import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
 import { deadlines, isSurface, nothingGranted, readVerdict, type Surface } from "../../../domain/consent.ts"
 import type { JsonObject } from "../../../domain/json.ts"
 import type { ConsentHost, HostAnswer } from "../../../services/ConsentHost.ts"
-import { eachObject, type JsonLines, Questions } from "../jsonLines.ts"
+import { eachObject, type JsonLines } from "../jsonLines.ts"
+import { Questions } from "../Questions.ts"
+import { sharedTimeout } from "../sharedTimeout.ts"
 
 interface Link {
   readonly lines: JsonLines
@@ -18,7 +21,8 @@ interface HostLink {
 
 const noHost: HostAnswer = { verdict: nothingGranted, hasHost: false }
 
-export function makeHostLink(): HostLink {
+export const makeHostLink: Effect.Effect<HostLink, never, Scope.Scope> = Effect.gen(function* () {
+  const inTime = yield* sharedTimeout(deadlines.helper)
   const listeners = new Set<(surface: Surface) => void>()
   let host: Link | undefined
 
@@ -43,7 +47,7 @@ export function makeHostLink(): HostLink {
     questions
       .ask(id, () => lines.send(...before, { type: "machine_consent", id }))
       .pipe(
-        Effect.timeout(deadlines.helper),
+        inTime,
         Effect.match({
           onFailure: () => ({ verdict: nothingGranted, hasHost: host !== undefined }),
           onSuccess: ({ ok, result }) => ({
@@ -91,4 +95,4 @@ export function makeHostLink(): HostLink {
         ),
     },
   }
-}
+})

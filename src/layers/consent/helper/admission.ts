@@ -1,10 +1,10 @@
 // Who may speak to the helper: first what the kernel says of the peer, and only then its secret.
-import { createHash, timingSafeEqual } from "node:crypto"
 import type { Socket } from "node:net"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { PeerRefused } from "../../../domain/helperProtocol.ts"
 import { digText } from "../../../domain/json.ts"
+import { isSecret } from "../../isSecret.ts"
 import { descendsFrom } from "../../system/processTable.ts"
 import { inspectPeer } from "../../system/socketPeer.ts"
 import type { JsonLines } from "../jsonLines.ts"
@@ -12,13 +12,11 @@ import { isAlive, type Pinned } from "../pinned.ts"
 
 const helloDeadline = "5 seconds"
 
-const digest = (text: string): Buffer => createHash("sha256").update(text).digest()
-
 const requireSecret = Effect.fnUntraced(function* (lines: JsonLines, secret: string) {
   const hello = yield* Effect.orElseSucceed(Effect.timeout(lines.next, helloDeadline), () => Either.left(""))
   const given = digText(Either.getOrUndefined(hello), "secret")
   if (given === undefined) return yield* new PeerRefused({ reason: "missing_secret" })
-  if (!timingSafeEqual(digest(given), digest(secret))) return yield* new PeerRefused({ reason: "wrong_secret" })
+  if (!isSecret(given, secret)) return yield* new PeerRefused({ reason: "wrong_secret" })
 })
 
 /** Only the process that started the helper can be its host, and only with this launch's secret. */

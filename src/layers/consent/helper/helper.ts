@@ -46,7 +46,7 @@ export const runHelper = (stdio: Channel) =>
     let isConfigured = false
 
     const start = Effect.fnUntraced(function* (settings: Configure) {
-      const host = makeHostLink()
+      const host = yield* makeHostLink
       const driver = yield* makeDriver(settings.driver, (news) => control.send({ type: "driver", ...news }))
       const gate = yield* makeGate.pipe(
         Effect.provideService(Driver, driver),

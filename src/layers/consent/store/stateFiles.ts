@@ -92,7 +92,8 @@ export function stateFiles(fs: FileSystem["Type"], folder: string): StateFiles {
         problem: Either.isLeft(stored) ? stored.left : undefined,
       }
     }),
-    stamp: Effect.match(fs.lstat(grantsPath), {
+    // Taken twice for each tool call.
+    stamp: Effect.match((fs.blocking ?? fs).lstat(grantsPath), {
       onFailure: ({ code }) => code,
       onSuccess: ({ type, size, modifiedAt }) => `${type} ${size} ${modifiedAt}`,
     }),

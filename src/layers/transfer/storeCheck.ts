@@ -1,30 +1,22 @@
-import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
+import * as Either from "effect/Either"
 import { limits } from "../../domain/limits.ts"
+import type { Line, Pieces } from "../../domain/lines.ts"
 import { refusal, type TransferRefused } from "../../domain/transfer.ts"
 import { storeFilter } from "../../harness/storeFilter.ts"
 import type { StoreTarget, StoreTravel } from "../../harness/StoreTravel.ts"
-import type { FileError, FileSystem } from "../../services/FileSystem.ts"
-import { type Content, passingLines } from "./files.ts"
 
 /** A received store as the guard lets it through. A line is never left out for its size: it may be conversation. */
-export const guardedStore = (
-  fs: FileSystem["Type"],
-  path: string,
+export function storeCheck(
   travel: StoreTravel,
   target: StoreTarget,
-): Content<FileError | TransferRefused> =>
-  Stream.suspend(() => {
-    const filter = storeFilter(travel, target)
-    return Stream.mapEffect(passingLines(fs, path), (lines) =>
-      lines.every((line) => Buffer.isBuffer(line))
-        ? Effect.mapError(filter(lines), (obstacle) => refusal("transfer.native", `the chat cannot move: ${obstacle}`))
-        : refusal(
-            "transfer.native",
-            `a line of the agent's store is over the limit of ${limits.storeLineBytes / 2 ** 20} MiB`,
-          ),
-    )
-  })
+): (lines: ReadonlyArray<Line>) => Either.Either<Pieces, TransferRefused> {
+  const filter = storeFilter(travel, target)
+  const tooLong = `a line of the agent's store is over the limit of ${limits.storeLineBytes / 2 ** 20} MiB`
+  return (lines) =>
+    lines.every((line) => Buffer.isBuffer(line))
+      ? Either.mapLeft(filter(lines), (obstacle) => refusal("transfer.native", `the chat cannot move: ${obstacle}`))
+      : Either.left(refusal("transfer.native", tooLong))
+}
 
 const mostKinds = 64
 

@@ -1,0 +1,7 @@
+import { createHash, timingSafeEqual } from "node:crypto"
+
+const digest = (text: string): Buffer => createHash("sha256").update(text).digest()
+
+/** Its time tells nothing of the secret, not even its length. */
+export const isSecret = (given: string | undefined, secret: string): boolean =>
+  given !== undefined && timingSafeEqual(digest(given), digest(secret))
