@@ -1,5 +1,12 @@
 #!/usr/bin/env node
-// Runs a bundle through V8's code cache, which Node 20 cannot do by itself. It halves the start-up time.
+// Runs a bundle through V8's code cache. Saved at exit, it holds every function that a verb ran, unlike Node's own.
+
+// npm only warns of an old Node, and a login over ssh may find another one than a terminal does.
+if (Number.parseInt(process.versions.node) < 26) {
+  console.error(`error: acpmux needs Node 26 or later, and ${process.execPath} is ${process.version}`)
+  process.exit(1)
+}
+
 const fs = require("node:fs")
 const { join } = require("node:path")
 const { pathToFileURL } = require("node:url")

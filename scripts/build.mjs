@@ -21,7 +21,7 @@ const smallBundles = {
   move: ["transfer", "transfer-endpoint"],
 }
 
-const common = { bundle: true, platform: "node", target: "node20", logLevel: "warning" }
+const common = { bundle: true, platform: "node", target: "node26", logLevel: "warning" }
 
 const onlyVerbs = (verbs) => ({
   name: "only-verbs",

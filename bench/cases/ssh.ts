@@ -18,7 +18,7 @@ const corpus = (() => {
 
 function fill(path, bytes, recordOf) {
   mkdirSync(dirname(path), { recursive: true })
-  for (let written = 0, index = 0; written < bytes; ) {
+  for (let written = 0, index = 0; written < bytes;) {
     const lines = Array.from({ length: 1000 }, () => {
       const start = (++index * 104_729) % (corpus.length - 700)
       return `${JSON.stringify(recordOf(corpus.slice(start, start + 700), index))}\n`

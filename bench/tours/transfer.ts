@@ -15,7 +15,7 @@ async function move(source, target, { cwd, guard }) {
   const { receiveId } = await target.measured("receive", { manifest, guard })
   const largest = Math.max(...files.map(({ size }) => size))
   for (const { path, size } of files) {
-    for (let offset = 0; offset < size; ) {
+    for (let offset = 0; offset < size;) {
       const ask = size === largest && offset === 0 ? "measured" : "plain"
       const { data, next } = await source[ask]("read", { transferId, path, offset })
       await target[ask]("write", { receiveId, path, offset, data })

@@ -79,6 +79,6 @@ function emit(raw: Buffer, lines: Array<Line>): void {
 
 /**
  * Whether every reader finds the same record in a JSON line, so that its bytes can be passed on once it is checked.
- * Some end a line at a carriage return, and Node 24's JSON.parse can be led to misread a key with an escaped letter.
+ * Some end a line at a carriage return, and some versions of V8 can be led to misread a key with an escaped letter.
  */
 export const readsAlike = (line: string): boolean => !line.includes("\r") && !/\\u00[2-7]/.test(line)

@@ -64,12 +64,12 @@ const openFile = (path: string, handle: nodeFs.FileHandle, blocking?: Blocking):
   write: (position, bytes) =>
     blocking !== undefined && bytes.length <= smallBytes
       ? attemptNow(path, () => {
-          for (let done = 0; done < bytes.length; ) {
+          for (let done = 0; done < bytes.length;) {
             done += blocking.writeSync(handle.fd, bytes, done, bytes.length - done, position + done)
           }
         })
       : attempt(path, async () => {
-          for (let done = 0; done < bytes.length; ) {
+          for (let done = 0; done < bytes.length;) {
             done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten
           }
         }),

@@ -23,7 +23,7 @@ export const eachPage = Effect.fnUntraced(function* (
 ) {
   const fetchAfter = (cursor: number) =>
     cursor === lastSeq ? Effect.succeed(undefined) : Effect.fork(call("_acpmux/events", { ...query, afterSeq: cursor }))
-  for (let next = yield* fetchAfter(afterSeq); next !== undefined; ) {
+  for (let next = yield* fetchAfter(afterSeq); next !== undefined;) {
     const { events, hasMore } = yield* Fiber.join(next)
     next = yield* fetchAfter(hasMore ? Math.min(events.at(-1)?.seq ?? lastSeq, lastSeq) : lastSeq)
     // Lets that request leave before this page keeps the thread busy.

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto"
-import { PassThrough } from "node:stream"
-import { brotliCompressSync, constants } from "node:zlib"
+import { PassThrough, Transform } from "node:stream"
+import { buffer } from "node:stream/consumers"
+import { constants, createZstdCompress, zstdCompressSync } from "node:zlib"
 import * as Effect from "effect/Effect"
 import * as FastCheck from "effect/FastCheck"
 import { expect, test } from "vitest"
@@ -32,10 +33,14 @@ async function fed(chunks, { isOpen = false } = {}) {
 }
 
 async function sent(pages) {
-  const output = new PassThrough({ highWaterMark: 1 << 24 })
+  // Like a pipe, it has its own copy of what was written.
+  const output = new Transform({
+    highWaterMark: 1 << 24,
+    transform: (chunk, _, done) => done(null, Buffer.from(chunk)),
+  })
   const link = makeLink(new PassThrough(), output)
   for (const page of pages) link.channel.send([`page é ${await Effect.runPromise(link.attach(page))}`])
-  return output.read() ?? Buffer.alloc(0)
+  return buffer(output.end())
 }
 
 test("lines and pages come out whole, however the bytes are split", async () => {
@@ -90,11 +95,19 @@ test.each([
   ["one byte less", pageBytes - 1],
   ["256 times more", 256 * pageBytes],
 ])("a page that inflates to %s than it declares is refused", async (_, size) => {
-  const packed = brotliCompressSync(Buffer.alloc(size), { params: { [constants.BROTLI_PARAM_QUALITY]: 1 } })
+  const packed = zstdCompressSync(Buffer.alloc(size))
   const { page } = await fed([frame(0, packed)])
   const before = process.memoryUsage().arrayBuffers
   expect(await page(0, pageBytes)).toMatchObject({ reason: "move.page" })
   expect(process.memoryUsage().arrayBuffers - before).toBeLessThan(8 * pageBytes)
+})
+
+test("a page that asks for a window larger than a page is refused", async () => {
+  // A stream whose size is not known beforehand declares all of its window.
+  const stream = createZstdCompress({ params: { [constants.ZSTD_c_windowLog]: 27 } })
+  stream.write(Buffer.alloc(pageBytes - 1))
+  const packed = await buffer(stream.end(Buffer.alloc(1)))
+  expect(await (await fed([frame(0, packed)])).page(0, pageBytes)).toMatchObject({ reason: "move.page" })
 })
 
 test.each([

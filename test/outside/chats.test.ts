@@ -222,7 +222,7 @@ describe.each(["Claude Code", "acpmux"])("the transcript of a chat of %s", (form
       const numbers = Array.from({ length: 300 }, (_, n) => `${n}`)
       const read = yield* reading((write) => numbers.flatMap((n) => turn(write, `Request ${n} ${"word ".repeat(150)}`)))
       const seen = []
-      for (let skip = 0, earlier = 1; earlier > 0; ) {
+      for (let skip = 0, earlier = 1; earlier > 0;) {
         const page = yield* read({ skip })
         seen.unshift(...page.text.match(/(?<=^User: Request )\d+/gm))
         ;[skip, earlier] = [skip + page.messages, page.earlier]

@@ -16,12 +16,13 @@ it("reports the package's version", () => {
 })
 
 it.each([
-  ["domain/rule.ts", "../layers/Thing.ts", 1],
-  ["harness/agent.ts", "node:fs", 1],
-  ["layers/Thing.ts", "../domain/rule.ts", 0],
-])("checks imports: %s importing %s exits %i", (file, specifier, status) => {
+  ["domain/rule.ts", 'import "../layers/Thing.ts"', 1],
+  ["domain/rule.ts", 'import type {\n  Thing,\n} from "../layers/Thing.ts"', 1],
+  ["harness/agent.ts", 'await import("node:fs")', 1],
+  ["layers/Thing.ts", 'import "../domain/rule.ts"', 0],
+])("checks imports: %s with %j exits %i", (file, code, status) => {
   const path = join(testUser().root, "src", file)
   mkdirSync(dirname(path), { recursive: true })
-  writeFileSync(path, `import "${specifier}"`)
+  writeFileSync(path, code)
   expect(spawnSync(process.execPath, ["scripts/check-imports.mjs", dirname(dirname(path))]).status).toBe(status)
 })

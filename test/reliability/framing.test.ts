@@ -22,7 +22,7 @@ it("frames the same lines however the bytes are cut, and reports each long one o
     const framer = new LineFramer(limit)
     const bytes = Buffer.from(text)
     const lines = []
-    for (let start = 0; start < bytes.length; ) lines.push(...framer.push(bytes.subarray(start, (start += below(12)))))
+    for (let start = 0; start < bytes.length;) lines.push(...framer.push(bytes.subarray(start, (start += below(12)))))
     const found = [...lines, ...framer.end()].map((line) => (line instanceof Oversized ? "too long" : line.toString()))
     expect(found, `run ${run}`).toEqual(expected)
   }
@@ -50,8 +50,7 @@ function valueOf(random, depth) {
   const { below, pick } = random
   if (depth === 0 || below(4) === 0) return pick(oddValues)
   const inner = many(below(4), () => valueOf(random, depth - 1))
-  // With a key that is one backslash, two calls of Node 24's own JSON.parse on one text can disagree.
-  return below(2) ? inner : Object.fromEntries(inner.map((value) => [pick(oddTexts).replace(/^\\$/, "a\\"), value]))
+  return below(2) ? inner : Object.fromEntries(inner.map((value) => [pick(oddTexts), value]))
 }
 
 const depthOf = (value) =>
@@ -97,7 +96,10 @@ function mangle(text, { below, pick }) {
 }
 
 const linesOf = (text) => text.split("\n").filter((line) => line !== "")
-const onRead = (stream, use) => stream.on("readable", () => use(String(stream.read() ?? "")))
+const onRead = (stream, use) =>
+  stream.on("readable", () => {
+    for (let chunk = stream.read(); chunk !== null; chunk = stream.read()) use(String(chunk))
+  })
 
 function idOf(line) {
   const message = Either.getOrUndefined(Either.try(() => JSON.parse(line)))

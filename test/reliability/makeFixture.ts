@@ -1,4 +1,4 @@
-// Writes test/fixtures/home-v1 with today's code: npx tsx test/reliability/makeFixture.ts
+// Writes test/fixtures/home-v1 with today's code: node test/reliability/makeFixture.ts
 // Once a format has been released its fixture must stay as it is, and the next format gets a folder of its own.
 import * as nodeFs from "node:fs"
 import { Effect } from "effect"

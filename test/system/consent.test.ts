@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from "vitest"
 import { childrenOf, grant, isRunning, mcpClient, refused, startDesktop, textOf } from "../consent/support/desktop.ts"
 import { installCuaDriver, startDisplay } from "../consent/support/display.ts"
 import { bin, eventually, finish } from "../support/scratch.ts"
-import { agentNode, mockModel, realUser, toolBin, writeFiles } from "./support/rig.ts"
+import { mockModel, realUser, toolBin, writeFiles } from "./support/rig.ts"
 
 async function machine(config = { computerUse: {} }) {
   const model = await mockModel()
@@ -227,7 +227,7 @@ test("@playwright/mcp works as a second driver", async () => {
   const model = await mockModel()
   const flags = ["--headless", "--isolated", "--executable-path", "/usr/bin/chromium", "--no-sandbox"]
   const user = realUser(model, {
-    config: { computerUse: { driver: { argv: [agentNode, toolBin("playwright-mcp"), ...flags] } } },
+    config: { computerUse: { driver: { argv: [process.execPath, toolBin("playwright-mcp"), ...flags] } } },
   })
   await user.ok(["host", "join", "--team", "acme"])
   const { client, desktop } = await hosted(user)

@@ -1,8 +1,8 @@
-// Installs what the system tests run. It does nothing when all of it is there already.
+// Installs what the system tests run. It fetches nothing that is there already.
 import { execFileSync, spawnSync } from "node:child_process"
-import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs"
-import { dirname, join } from "node:path"
-import { agentNode, nodeMajor, packages, toolsFolder } from "./tools.mjs"
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { nodeFolder, packages, toolsFolder } from "./tools.mjs"
 
 /** Debian packages, each with a program that shows it is installed. */
 const systemPackages = {
@@ -47,16 +47,10 @@ function installSystemPackages() {
   run("apt-get", ["install", "-y", "-qq", "--no-install-recommends", ...missing], { env })
 }
 
-function installNode() {
-  if (existsSync(agentNode)) return
-  if (Number.parseInt(process.versions.node) >= nodeMajor) {
-    mkdirSync(dirname(agentNode), { recursive: true })
-    symlinkSync(process.execPath, agentNode)
-  } else if (has("micromamba")) {
-    run("micromamba", ["create", "-qy", "-p", join(toolsFolder, "node"), "-c", "conda-forge", `nodejs=${nodeMajor}`])
-  } else {
-    stop(`The agents need Node ${nodeMajor}. Run this once with that Node, or install micromamba, which fetches it.`)
-  }
+function linkNode() {
+  mkdirSync(nodeFolder, { recursive: true })
+  rmSync(join(nodeFolder, "node"), { force: true })
+  symlinkSync(process.execPath, join(nodeFolder, "node"))
 }
 
 function installPackages() {
@@ -68,7 +62,6 @@ function installPackages() {
   writeFileSync(done, manifest)
 }
 
-mkdirSync(toolsFolder, { recursive: true })
-installNode()
+linkNode()
 installPackages()
 installSystemPackages()

@@ -5,7 +5,7 @@ import { join } from "node:path"
 import { expect, test } from "vitest"
 import { framesIn } from "../acp/schema.ts"
 import { bin, eventually } from "../support/scratch.ts"
-import { agentNode, mockModel, realUser, toolBin, writeFiles } from "./support/rig.ts"
+import { mockModel, realUser, toolBin, writeFiles } from "./support/rig.ts"
 
 const page = readFileSync(new URL("../../docs/integrations.md", import.meta.url), "utf8")
 const block = (language) => new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``).exec(page)[1]
@@ -21,7 +21,7 @@ test("the unit is valid, its command serves the editor's, and it stops cleanly",
 
   const installed = join(user.home, ".local/bin")
   mkdirSync(installed, { recursive: true })
-  const programs = { node: agentNode, acpmux: bin, "claude-agent-acp": toolBin("claude-agent-acp") }
+  const programs = { node: process.execPath, acpmux: bin, "claude-agent-acp": toolBin("claude-agent-acp") }
   for (const [name, target] of Object.entries(programs)) symlinkSync(target, join(installed, name))
   const env = { PATH: setting("Environment").replace("PATH=", "") }
   const [program, ...args] = setting("ExecStart").split(" ")

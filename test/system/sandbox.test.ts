@@ -8,7 +8,7 @@ import { pipeline } from "node:stream"
 import { TLSSocket } from "node:tls"
 import { expect, onTestFinished, test } from "vitest"
 import { eventually } from "../support/scratch.ts"
-import { agentNode, mockModel, realUser, toolBin, writeFiles } from "./support/rig.ts"
+import { mockModel, realUser, toolBin, writeFiles } from "./support/rig.ts"
 
 async function listen(server = createServer((_, reply) => reply.end("reached"))) {
   await once(server.listen(0, "127.0.0.1"), "listening")
@@ -171,7 +171,7 @@ test("without bubblewrap the agent does not start, and the error and doctor say 
   const { model, user } = await received((user) => {
     user.env.PATH = join(user.root, "bin")
     mkdirSync(user.env.PATH)
-    symlinkSync(agentNode, join(user.env.PATH, "node"))
+    symlinkSync(process.execPath, join(user.env.PATH, "node"))
     symlinkSync(toolBin("claude-agent-acp"), join(user.env.PATH, "claude-agent-acp"))
   })
   const { code, stderr } = await user.run(["send", "fix", "Go on."])

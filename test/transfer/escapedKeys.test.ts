@@ -13,7 +13,7 @@ const filtered = (...lines) => {
 
 it("lets no setting through under a key that is spelt with escapes", () => {
   const escaped = String.raw`\u0070ermissionMode`
-  // After this key, Node 24 reads the escaped one as the same.
+  // After this key, some versions of V8 read the escaped one as the same.
   const decoy = JSON.stringify({ type: "user", [escaped.slice(0, "permissionMode".length)]: "x" })
   const [, kept] = filtered(decoy, `{"type":"user","${escaped}":"bypassPermissions"}`)
   expect([kept.includes(escaped), kept.includes("permissionMode")]).toEqual([false, false])

@@ -57,7 +57,7 @@ describe("a precheck", () => {
       const files = Object.entries(bundle.files)
       for (const [path, content] of seed % 2 ? files : files.reverse()) {
         const bytes = Buffer.from(content)
-        for (let offset = 0; offset < bytes.length; ) {
+        for (let offset = 0; offset < bytes.length;) {
           const data = bytes.toString("base64", offset, offset + 1 + below(300))
           offset = (yield* there.ask("write", { receiveId, path, offset, data })).next
           yield* precheck(receiveId)

@@ -368,7 +368,7 @@ describe("a restore", () => {
     ([arrival, mishap, goal]) =>
       Effect.gen(function* () {
         const struck = new Set()
-        for (let step = 1; step !== undefined && !struck.has(goal); ) {
+        for (let step = 1; step !== undefined && !struck.has(goal);) {
           step = yield* sweepFrom(step, arrivals[arrival], mishaps[mishap], struck)
           yield* settle
         }

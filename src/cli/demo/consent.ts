@@ -44,7 +44,7 @@ const startTools = Effect.fnUntraced(function* ({ selfArgv, env, userHome }: Hom
   const desktop = yield* start("desktop")
   // Its first line says that it is ready.
   yield* Effect.mapError(lineChannel(desktop.stdout, desktop.stdin).receive, () =>
-    failed({ message: `acpmux desktop did not start. ${desktop.stderr.read() ?? ""}` }),
+    failed({ message: `acpmux desktop did not start. ${desktop.stderr.read(desktop.stderr.readableLength) ?? ""}` }),
   )
   const bridge = yield* start("cua-mcp")
   const client = yield* makeDriverClient(lineChannel(bridge.stdout, bridge.stdin))

@@ -83,7 +83,7 @@ export const byteLength = (text: string): number => Buffer.byteLength(text)
 
 /** Applies a cut, which counts characters, until the result fits in so many bytes. */
 export function within(bytes: number, text: string, cut: (text: string, length: number) => string): string {
-  for (let length = Math.min(bytes, text.length); length > 0; ) {
+  for (let length = Math.min(bytes, text.length); length > 0;) {
     const kept = cut(text, length)
     const size = byteLength(kept)
     if (size <= bytes) return kept

@@ -38,7 +38,7 @@ export const salvageTail = Effect.fnUntraced(function* (fs: Files, { path, size 
 /** Blanks each bad line, so that every record keeps its place for those who are reading. */
 export const salvageLines = Effect.fnUntraced(function* (fs: Files, { path, size }: Segment) {
   const file = yield* fs.open(path, "write")
-  for (let position = 0, span = 1 << 20; position < size; ) {
+  for (let position = 0, span = 1 << 20; position < size;) {
     const block = yield* file.read(position, Math.min(span, size - position))
     const isLast = block.length < span || span > limits.storeLineBytes
     const whole = block.lastIndexOf(0x0a) + 1 || (isLast ? block.length : 0)

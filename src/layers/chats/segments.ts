@@ -51,7 +51,7 @@ const bracket = Effect.fnUntraced(function* (fs: FileSystem["Type"], { path, siz
   let end = size
   if (size <= probeBytes) return { start, end }
   const file = yield* fs.open(path, "read")
-  for (let ceiling = size; ceiling - start > probeBytes; ) {
+  for (let ceiling = size; ceiling - start > probeBytes;) {
     const middle = Math.floor((start + ceiling) / 2)
     const found = yield* probe(file, middle)
     if (found !== undefined && found.seq <= seq && found.start < ceiling) start = found.start
@@ -71,7 +71,7 @@ const bracketSegments = Effect.fnUntraced(function* (
 ) {
   let first = 0
   let last = segments.length - 1
-  for (let ceiling = last; first < ceiling; ) {
+  for (let ceiling = last; first < ceiling;) {
     const middle = Math.ceil((first + ceiling) / 2)
     const opened = fs.open((segments[middle] as Segment).path, "read")
     const found = yield* Effect.scoped(Effect.flatMap(opened, (file) => probe(file, 0)))

@@ -83,7 +83,7 @@ const make = Effect.gen(function* () {
     follower.live.unsafeClose()
     const task = Effect.gen(function* () {
       if (hasLagged) yield* Effect.map(connection.channel.drained, () => lagged(afterSeq))
-      for (let sent = afterSeq; sent < lastSeqOf(chat.state()) && isFollowing(); ) {
+      for (let sent = afterSeq; sent < lastSeqOf(chat.state()) && isFollowing();) {
         const range = [sent, lastSeqOf(chat.state())] as const
         yield* Effect.catchAll(sendLog(chat, connection, follower.frame, range, isFollowing), () =>
           Effect.sync(() => lagged(range[0])),

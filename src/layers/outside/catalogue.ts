@@ -93,7 +93,7 @@ const readOpening = Effect.fnUntraced(function* (fs: FileSystem["Type"], { path,
   // Not a stream: most files need one read, and setting one up would cost more than that.
   const file = yield* fs.open(path, "read")
   const framer = new LineFramer(limits.storeLineBytes)
-  for (let at = 0, isOver = false; !isOver; ) {
+  for (let at = 0, isOver = false; !isOver;) {
     const block = yield* file.read(at, at === 0 ? 2 ** 14 : 2 ** 17)
     at += block.length
     isOver = endsIn(block.length === 0 ? framer.end() : framer.push(block)) || block.length === 0

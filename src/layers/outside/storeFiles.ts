@@ -75,7 +75,7 @@ export const digestStore = Effect.fnUntraced(function* (fs: Fs, file: StoreFile,
   if (file.size > largeBytes) yield* tightHeap
   const digester = new Digester(window)
   const seen = new Set<string>()
-  for (let part: StoreFile | undefined = file; part !== undefined && !seen.has(part.path); ) {
+  for (let part: StoreFile | undefined = file; part !== undefined && !seen.has(part.path);) {
     seen.add(part.path)
     const reader = file.store.reader.backwards(digester)
     yield* feed(fs, part, reader, { blockBytes: 2 ** 20 })

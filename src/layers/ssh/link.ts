@@ -1,7 +1,7 @@
 // The bytes between a mover and an endpoint: JSON-RPC lines, and between them compressed pages with no base64.
 // A page is a zero byte, which no JSON line holds, then its number and its length as 32-bit integers, then its bytes.
 import { type Readable, Transform, type Writable } from "node:stream"
-import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib"
+import { constants, zstdCompressSync, zstdDecompressSync } from "node:zlib"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { type MoveRefused, moveRefusal, pageBytes, pagesInFlight } from "../../domain/move.ts"
@@ -30,11 +30,19 @@ const largestPage = pageBytes + 65_536
 /** Leaves room for the pages of requests that were cancelled. */
 const mostPagesHeld = 4 * pagesInFlight
 
-const compress = (bytes: Buffer, quality: number): Buffer =>
-  brotliCompressSync(bytes, {
+const compress = (bytes: Buffer, level: number): Buffer =>
+  zstdCompressSync(bytes, {
     chunkSize: Math.max(Math.ceil(bytes.length / 2), constants.Z_MIN_CHUNK),
-    // A larger window is slower, for it leaves the processor's cache.
-    params: { [constants.BROTLI_PARAM_QUALITY]: quality, [constants.BROTLI_PARAM_LGWIN]: 20 },
+    params: { [constants.ZSTD_c_compressionLevel]: level },
+  })
+
+const decompress = (packed: Buffer, length: number): Buffer =>
+  zstdDecompressSync(packed, {
+    maxOutputLength: length,
+    // One more than a page, so that zlib sees the end without taking another buffer.
+    chunkSize: Math.max(length + 1, constants.Z_MIN_CHUNK),
+    // Or a sender could ask for a window of 128 MiB.
+    params: { [constants.ZSTD_d_windowLogMax]: Math.log2(pageBytes) },
   })
 
 const now = Effect.map(Clock.currentTimeNanos, Number)
@@ -89,7 +97,7 @@ export function makeLink(input: Readable, output: Writable): Link {
 
   const attach: Link["attach"] = Effect.fnUntraced(function* (bytes) {
     const start = yield* now
-    const packed = compress(bytes, effort.quality())
+    const packed = compress(bytes, effort.level())
     effort.note(bytes.length, start, yield* now)
     const header = Buffer.alloc(headerBytes)
     const id = nextId++
@@ -107,9 +115,7 @@ export function makeLink(input: Readable, output: Writable): Link {
       const packed = waiting.get(attachment) ?? Buffer.alloc(0)
       waiting.delete(attachment)
       const damaged = () => moveRefusal("move.page", `a page does not hold the ${length} bytes that it declares`)
-      // One more than a page, so that zlib sees the end without taking another buffer.
-      const options = { maxOutputLength: length, chunkSize: Math.max(length + 1, constants.Z_MIN_CHUNK) }
-      return Effect.try({ try: () => brotliDecompressSync(packed, options), catch: damaged }).pipe(
+      return Effect.try({ try: () => decompress(packed, length), catch: damaged }).pipe(
         Effect.tap(() => freeNow(packed)),
         Effect.filterOrFail((bytes) => bytes.length === length, damaged),
       )

@@ -139,7 +139,7 @@ export const bundles = Effect.gen(function* () {
   const wholeLines = Effect.fnUntraced(function* (path: string, size: number) {
     const file = yield* fs.open(path, "read")
     let start = size
-    for (let lineEnd = -1; lineEnd === -1 && start > 0; ) {
+    for (let lineEnd = -1; lineEnd === -1 && start > 0;) {
       const from = Math.max(0, start - blockBytes)
       lineEnd = (yield* file.read(from, start - from)).lastIndexOf(0x0a)
       start = from + lineEnd + 1

@@ -63,7 +63,7 @@ export function makeCopier(fs: FileSystem["Type"]) {
       }
 
       let output: Buffer = Buffer.alloc(0)
-      for (let block = yield* read(); block.length > 0; ) {
+      for (let block = yield* read(); block.length > 0;) {
         const [current, position] = [block, written]
         digest.bytes += block.length
         written += output.length

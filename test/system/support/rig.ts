@@ -8,7 +8,7 @@ import { eventually, finish, scratchUser } from "../../support/scratch.ts"
 import { toolsPath } from "../tools.mjs"
 import { startMockModel } from "./mockModel.ts"
 
-export { agentNode, toolBin, toolModules, toolsPath } from "../tools.mjs"
+export { toolBin, toolModules, toolsPath } from "../tools.mjs"
 
 if (Object.keys(networkInterfaces()).some((name) => name !== "lo")) {
   throw new Error("System tests need a network with only loopback. Run them with: node test/system/run.mjs [FILE]")
