@@ -62,7 +62,7 @@ export interface Harness {
   readonly switches?: (launch: Launch) => { readonly env?: Env; readonly meta?: JsonObject }
   /** Escapes what it would expand in prompt text. */
   readonly escapeText?: (text: string) => string
-  /** Whether a session update says that the turn has failed, though its answer will not. */
+  /** Whether a session update says that the turn has failed, though its answer may not, or not why. */
   readonly signalsFailure?: (update: JsonObject) => boolean
   /** Whether a session update comes from one of its subagents, though it carries the chat's own session id. */
   readonly isFromSubagent?: (update: unknown) => boolean

@@ -88,8 +88,7 @@ function filter({ agentSessionId, cwd, dropped }: StoreTarget): RecordFilter {
         content: blocks.map((block) => (isSchedule(block) ? expire(block) : block)),
       }
     }
-    // Under Node 20, what a spread copies here outlives young collections, and a large store takes 50 MiB more.
-    return Object.keys(changes).length === 0 ? record : Object.assign({}, record, changes)
+    return Object.keys(changes).length === 0 ? record : { ...record, ...changes }
   }
 }
 

@@ -22,8 +22,17 @@ export function sendPrompt(
   link.turn = turn
   link.isJustReopened = false
 
+  /** An answer may say only that the turn failed, where the agent's last message says why. */
+  function withCause(failure: RpcFailure): RpcFailure {
+    const { code, data } = failure
+    const message = turn.failure?.trim()
+    return message && code === Code.internal
+      ? new RpcFailure({ code, message, data: isObject(data) ? { ...data, message } : undefined })
+      : failure
+  }
+
   const failed = Effect.fnUntraced(function* (failure: RpcFailure) {
-    const error = explain(failure)
+    const error = explain(withCause(failure))
     const isGone = failure.code === Code.notFound || harnessOf(family)?.sessionGone?.test(error.message) === true
     const hasCrashed = harnessOf(family)?.crashed?.test(error.message) === true
     // A login is read only at the start.
@@ -42,7 +51,7 @@ export function sendPrompt(
     Effect.flatMap((result) =>
       turn.failure === undefined
         ? Effect.succeed(isObject(result) ? result : {})
-        : new RpcFailure({ code: Code.internal, message: turn.failure.trim() || "the turn failed" }),
+        : new RpcFailure({ code: Code.internal, message: "the turn failed" }),
     ),
     Effect.catchTag("RpcFailure", failed),
     Effect.ensuring(Effect.sync(() => (link.turn = undefined))),
