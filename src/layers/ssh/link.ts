@@ -30,10 +30,13 @@ const largestPage = pageBytes + 65_536
 /** Leaves room for the pages of requests that were cancelled. */
 const mostPagesHeld = 4 * pagesInFlight
 
+/** A whole page. One that fits is compressed faster, and a sender may not ask for more memory than that. */
+const windowLog = Math.log2(pageBytes)
+
 const compress = (bytes: Buffer, level: number): Buffer =>
   zstdCompressSync(bytes, {
     chunkSize: Math.max(Math.ceil(bytes.length / 2), constants.Z_MIN_CHUNK),
-    params: { [constants.ZSTD_c_compressionLevel]: level },
+    params: { [constants.ZSTD_c_compressionLevel]: level, [constants.ZSTD_c_windowLog]: windowLog },
   })
 
 const decompress = (packed: Buffer, length: number): Buffer =>
@@ -41,8 +44,7 @@ const decompress = (packed: Buffer, length: number): Buffer =>
     maxOutputLength: length,
     // One more than a page, so that zlib sees the end without taking another buffer.
     chunkSize: Math.max(length + 1, constants.Z_MIN_CHUNK),
-    // Or a sender could ask for a window of 128 MiB.
-    params: { [constants.ZSTD_d_windowLogMax]: Math.log2(pageBytes) },
+    params: { [constants.ZSTD_d_windowLogMax]: windowLog },
   })
 
 const now = Effect.map(Clock.currentTimeNanos, Number)
