@@ -45,7 +45,7 @@ export const memoryOf = (pid, field = "VmRSS") =>
   Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024
 
 /** V8 gives garbage back once a process has been still for a while. */
-export const idleMemoryOf = (pid) => sleep(30_000).then(() => memoryOf(pid))
+export const idleMemoryOf = (pid) => sleep(45_000).then(() => memoryOf(pid))
 
 export const ms = (value) => `${value < 10 ? value.toFixed(2) : Math.round(value)} ms`
 

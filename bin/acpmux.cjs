@@ -21,10 +21,11 @@ const loaded = verb === "completion" && process.argv.length > 6 ? verbIn(process
 const bundle = small.find(({ verbs }) => verbs.includes(verb) && verbs.includes(loaded))?.file ?? full
 const filename = join(dist, "cli", bundle)
 
-// Each verb runs other functions, so each has its own cache.
+// Each verb runs other functions, so each has its own cache. V8 rejects one that was saved under other flags.
+const use = `${verb}${process.execArgv.length || ""}`
 const caches = join(process.env.XDG_CACHE_HOME || join(require("node:os").homedir(), ".cache"), "acpmux")
-const prefix = `${verb}.${bundle.split("-")[0]}`
-const cache = join(caches, `${verb}.${bundle}.${process.version}.${process.arch}`)
+const prefix = `${use}.${bundle.split("-")[0]}`
+const cache = join(caches, `${use}.${bundle}.${process.version}.${process.arch}`)
 
 const cachedData = fs.existsSync(cache) ? fs.readFileSync(cache) : undefined
 const script = new Script(fs.readFileSync(filename, "utf8"), { filename, cachedData })

@@ -7,7 +7,7 @@ import { createInterface } from "node:readline"
 import { setTimeout as sleep } from "node:timers/promises"
 import { projectFolder } from "../../src/harness/claude/projectFolder.ts"
 import { finish, scratchUser, scripted } from "../../test/support/scratch.ts"
-import { median, memoryOf, ms, report, timed } from "../support.ts"
+import { command, median, memoryOf, ms, report, timed } from "../support.ts"
 
 const MiB = 2 ** 20
 const halfMiB = Number(process.env.ACPMUX_BENCH_MIB ?? 1024) / 2
@@ -76,6 +76,8 @@ async function bigChat(user, agent) {
   // The daemon reads the new records once. That is no part of the move.
   await user.ok(["show", "big"])
   await user.ok(["daemon", "stop"])
+  // Nor is writing them to disk.
+  command(["sync", "--file-system", folder], {})
 }
 
 /** Prompts another chat of this daemon again and again, and gives the time that each turn took. */

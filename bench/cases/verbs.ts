@@ -138,7 +138,7 @@ async function reportIdleDaemon(user) {
   const pid = await user.daemonPid()
   const fresh = Math.round(memoryOf(pid))
   const idle = await idleMemoryOf(pid)
-  report("Daemon, idle for 30 s", `${Math.round(idle)} MiB (${fresh} MiB just after its start)`, "70 MiB", idle <= 70)
+  report("Daemon, idle for 45 s", `${Math.round(idle)} MiB (${fresh} MiB just after its start)`, "70 MiB", idle <= 70)
 }
 
 /** Gives the home what the other verbs need, and says what each of their words in capitals stands for. */

@@ -22,7 +22,7 @@ export function homeFrom(env: ProcessEnv): Home["Type"] {
     socket: socketPath(resolve(env.ACPMUX_SOCKET || join(directory, "acpmux.sock")), directory),
     userHome,
     env,
-    selfArgv: [process.execPath, ...process.execArgv, ...process.argv.slice(1, 2)],
+    selfArgv: [process.execPath, ...process.argv.slice(1, 2)],
   }
 }
 

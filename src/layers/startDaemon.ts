@@ -18,6 +18,9 @@ function refusalOf(directory: string): string | undefined {
   return newerFormat(path, Either.getOrUndefined(content), homeFormat.schema)
 }
 
+/** V8's own limit lets a busy daemon grow by 40 MiB more, and it cannot be set once Node runs. */
+const youngHeapLimit = "--max-semi-space-size=8"
+
 /** Starts a daemon that outlives this process, and waits until it is ready or has found another one in its home. */
 const launch = ({
   directory,
@@ -34,7 +37,7 @@ const launch = ({
     try {
       mkdirSync(directory, { recursive: true, mode: 0o700 })
       const logFd = openSync(log, "a", 0o600)
-      const daemon = spawn(node, [...args, "daemon", "run", "--ready-fd", "3"], {
+      const daemon = spawn(node, [youngHeapLimit, ...args, "daemon", "run", "--ready-fd", "3"], {
         cwd: "/",
         // It runs in another folder, where a relative path would mean something else.
         env: { ...env, ACPMUX_HOME: directory, ...(env.ACPMUX_SOCKET ? { ACPMUX_SOCKET: socket } : {}) },

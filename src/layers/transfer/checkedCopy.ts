@@ -6,6 +6,8 @@ import { type FileSystem, ifExists } from "../../services/FileSystem.ts"
 import { emptyDigest } from "./files.ts"
 
 const blockBytes = 1 << 20
+/** While a sync runs, other chats' syncs wait for it. So none may have much to write. */
+const mostUnsyncedBytes = 128 << 20
 
 /** The block is valid only until the pieces have been written. */
 type Convert = (block: Buffer, isLast: boolean) => Pieces
@@ -48,7 +50,7 @@ export function makeCopier(fs: FileSystem["Type"]) {
 
   return ({ from, to, size, convert }: Route) => {
     const digest = emptyDigest()
-    let written = 0
+    let [written, synced] = [0, 0]
 
     /** Goes as far as the file has arrived, and says whether that is its end. */
     const advance = Effect.gen(function* () {
@@ -70,6 +72,9 @@ export function makeCopier(fs: FileSystem["Type"]) {
         // The next block is read and the last one written while this one is checked.
         const steps = [read(), target.write(position, output), Effect.sync(() => take(current))] as const
         ;[block, , output] = yield* Effect.all(steps, { concurrency: "unbounded" })
+        if (written - synced < mostUnsyncedBytes) continue
+        yield* target.sync
+        synced = written
       }
       yield* target.write(written, output)
       written += output.length
