@@ -18,8 +18,8 @@ function refusalOf(directory: string): string | undefined {
   return newerFormat(path, Either.getOrUndefined(content), homeFormat.schema)
 }
 
-/** V8's own limit lets a busy daemon grow by 40 MiB more, and it cannot be set once Node runs. */
-const youngHeapLimit = "--max-semi-space-size=8"
+/** V8's own limit lets a busy daemon grow by 50 MiB more, and it cannot be set once Node runs. */
+const youngHeapLimit = "--max-semi-space-size=4"
 
 /** Starts a daemon that outlives this process, and waits until it is ready or has found another one in its home. */
 const launch = ({
