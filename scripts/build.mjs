@@ -1,6 +1,6 @@
 // Builds dist/: the CLI bundles and the client library. `--types` adds its declarations.
 import { execFileSync } from "node:child_process"
-import { createHash } from "node:crypto"
+import { hash } from "node:crypto"
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs"
 import { basename } from "node:path"
 
@@ -49,7 +49,7 @@ async function bundleCli(name, plugins) {
     footer: { js: "})" },
   })
   // The hash names the code cache: V8 would run a stale one for changed source of equal length.
-  const file = `${name}-${createHash("sha256").update(outputFiles[0].contents).digest("hex").slice(0, 12)}.js`
+  const file = `${name}-${hash("sha256", outputFiles[0].contents).slice(0, 12)}.js`
   writeFileSync(`dist/cli/${file}`, outputFiles[0].contents)
   return file
 }

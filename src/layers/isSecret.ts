@@ -1,6 +1,6 @@
-import { createHash, timingSafeEqual } from "node:crypto"
+import { hash, timingSafeEqual } from "node:crypto"
 
-const digest = (text: string): Buffer => createHash("sha256").update(text).digest()
+const digest = (text: string): Buffer => hash("sha256", text, "buffer")
 
 /** Its time tells nothing of the secret, not even its length. */
 export const isSecret = (given: string | undefined, secret: string): boolean =>

@@ -5,6 +5,7 @@ import { expect, it } from "vitest"
 import manifest from "../../package.json" with { type: "json" }
 import { schemaDocument, schemaPath } from "../../scripts/schema.ts"
 import { version } from "../../src/domain/version.ts"
+import { bin } from "../support/scratch.ts"
 import { testUser } from "../support/user.ts"
 
 it("has a current docs/acpmux-schema.json (npm run schema)", () => {
@@ -13,6 +14,13 @@ it("has a current docs/acpmux-schema.json (npm run schema)", () => {
 
 it("reports the package's version", () => {
   expect(version).toBe(manifest.version)
+})
+
+it("refuses a Node older than the one that the package asks for", () => {
+  const older = `${Number(manifest.engines.node.slice(2)) - 1}.9.0`
+  const pretend = `Object.defineProperty(process.versions, "node", { value: "${older}" }); require(process.argv[1])`
+  const { status, stderr } = spawnSync(process.execPath, ["-e", pretend, bin, "--help"], { env: testUser().env })
+  expect([status, String(stderr)]).toEqual([1, expect.stringContaining("needs Node 26")])
 })
 
 it.each([

@@ -1,5 +1,4 @@
 // The end of a transcript, gathered newest first. What does not fit is only counted.
-import * as Patterns from "effect/RegExp"
 import { limits } from "../limits.ts"
 import type { Digest, Message } from "./digest.ts"
 import { beginning, byteLength, ending, maskedEnding, secretReach } from "./excerpt.ts"
@@ -22,7 +21,7 @@ const longestSearched = 16_000_000
 
 /** A message that has the words, with a long one cut down to the places around them. A secret matches nothing. */
 function matchIn(message: Message, words: string): Message | undefined {
-  const pattern = new RegExp(Patterns.escape(words), "gi")
+  const pattern = new RegExp(RegExp.escape(words), "gi")
   if (message.text.search(pattern) === -1) return undefined
   const text = mask(message.text)
   const places: Array<string> = []

@@ -1,7 +1,6 @@
 // The last pass over all that may enter a capsule: our patterns, secretlint's rules, and repeats of what they found.
 import type { rules } from "@secretlint/secretlint-rule-preset-recommend"
 import * as Effect from "effect/Effect"
-import * as Patterns from "effect/RegExp"
 import { quote } from "../../domain/brief/markup.ts"
 import { findSecrets, maskSpans, plain } from "../../domain/brief/secrets.ts"
 import type { Span } from "../../domain/brief/namedSecrets.ts"
@@ -64,7 +63,7 @@ export const redactor = Effect.fnUntraced(function* (rawTexts: Iterable<string>)
   )
   const values = [...kinds.keys()].filter((value) => /^[!-~]{8,200}$/.test(value) && /[^A-Za-z_.-]/.test(value))
   const longestFirst = values.slice(0, mostRepeated).sort((a, b) => b.length - a.length)
-  const repeats = new RegExp(longestFirst.map(Patterns.escape).join("|") || "(?!)", "g")
+  const repeats = new RegExp(longestFirst.map((value) => RegExp.escape(value)).join("|") || "(?!)", "g")
 
   const safe = new Map<string, string>()
   for (const { raw, text, spans } of texts) {

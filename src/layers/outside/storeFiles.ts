@@ -1,5 +1,5 @@
 // Reads a chat from an agent's own store, and never writes there.
-import { createHash } from "node:crypto"
+import { hash } from "node:crypto"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
@@ -106,7 +106,7 @@ export const newestLineOf = Effect.fnUntraced(function* (fs: Fs, file: StoreFile
   const reader = file.store.reader.backwards(digester)
   let name = ""
   const isLast = (line: Buffer): boolean => {
-    if (digester.hasBegun) name = createHash("sha256").update(line).digest("hex").slice(0, 16)
+    if (digester.hasBegun) name = hash("sha256", line).slice(0, 16)
     return digester.hasBegun
   }
   yield* feed(fs, file, reader, { blockBytes: 2 ** 16, isLast })

@@ -1,5 +1,5 @@
 // The bundles of outgoing moves. Logs and stores only grow, so a hard link and a size are a snapshot.
-import { createHash } from "node:crypto"
+import { hash } from "node:crypto"
 import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -181,7 +181,7 @@ export const bundles = Effect.gen(function* () {
       yield* fs.makeDirectory(directoryOf(transferId, move.sessionId))
       for (const { path, bytes } of documentsOf(contents)) {
         yield* fs.writeAtomic(pathOf(move, path), bytes)
-        files.push({ path, size: bytes.length, sha256: createHash("sha256").update(bytes).digest("hex") })
+        files.push({ path, size: bytes.length, sha256: hash("sha256", bytes) })
       }
       return files.sort(byPath)
     },

@@ -1,5 +1,5 @@
 // The folders in which bundles arrive.
-import { createHash } from "node:crypto"
+import { hash } from "node:crypto"
 import { dirname, join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
@@ -91,7 +91,7 @@ export const receives = Effect.gen(function* () {
   ) {
     const { manifest, epoch, guard } = request
     const identity = JSON.stringify([manifest.transferId, manifest.sessionId, epoch, manifest.files, guard])
-    const id = isResumable ? createHash("sha256").update(identity).digest("hex").slice(0, 32) : uuid()
+    const id = isResumable ? hash("sha256", identity).slice(0, 32) : uuid()
     const stored: StoredReceive = { schema: format, manifest, epoch, guarded: guard !== undefined }
     yield* fs.makeDirectory(folderOf(id))
     if (guard !== undefined) yield* writeStored(fs, join(folderOf(id), "guard.json"), { schema: guardFormat, ...guard })
