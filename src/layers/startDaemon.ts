@@ -18,7 +18,7 @@ function refusalOf(directory: string): string | undefined {
   return newerFormat(path, Either.getOrUndefined(content), homeFormat.schema)
 }
 
-/** V8's own limit lets a busy daemon grow by 50 MiB more, and it cannot be set once Node runs. */
+/** V8's own limit lets a busy daemon grow by up to 80 MiB more, and it cannot be set once Node runs. */
 const youngHeapLimit = "--max-semi-space-size=4"
 
 /** Starts a daemon that outlives this process, and waits until it is ready or has found another one in its home. */
